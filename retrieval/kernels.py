@@ -1,0 +1,61 @@
+"""How loops are compiled, and the machine instructions that numba has no name for."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"},
+    "no_cfunc_wrapper": True,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL, and is cached on disk where that is possible."""
+    try:
+        return cast(Function, njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # neither the package's folder nor the user's cache is writable
+        return cast(Function, njit(**_OPTIONS)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function that only kernels call. Having no entry from Python shortens the first compile."""
+    return cast(Function, njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+@intrinsic
+def popcount(_: Any, word: Any) -> Any:
+    """The number of set bits in a uint64. It vectorises over contiguous words."""
+    return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Start loading the cache line at an address. A wrong address does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        form = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [byte], form)
+        builder.call(hint, [builder.inttoptr(args[0], byte), word(0), word(3), word(1)])
+
+    return types.void(types.int64), emit
+
+
+@intrinsic
+def load(_: Any, kind: Any, address: Any, position: Any) -> Any:
+    """`load(np.uint32, address, i)` reads item i of the array at an address, which need not be aligned."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.inttoptr(args[1], context.get_data_type(kind.dtype).as_pointer())
+        return builder.load(builder.gep(first, [args[2]]), align=1)
+
+    return kind.dtype(kind, types.int64, types.int64), emit
