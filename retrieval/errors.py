@@ -11,3 +11,19 @@ class ArgumentError(RetrievalError, ValueError):
 
 class ImageError(RetrievalError):
     """A picture cannot be read."""
+
+
+class StoreError(RetrievalError):
+    """The index cannot be opened, read or written. What was committed before is safe."""
+
+
+class MissingIndexError(StoreError):
+    """There is no index in the folder."""
+
+
+class DamagedIndexError(StoreError):
+    """The index's file is cut short, or does not hold what was written to it."""
+
+
+class ReadOnlyError(StoreError):
+    """A change was asked of an index that is open for reading only."""
