@@ -1,0 +1,1 @@
+"""Transforms of the plane, least-squares fits and RANSAC."""

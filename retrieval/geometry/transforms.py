@@ -1,0 +1,24 @@
+"""Applying a 3×3 transform to points."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from retrieval.errors import ArgumentError
+from retrieval.kernels import subroutine
+
+
+@subroutine
+def project(h: np.ndarray, x: float, y: float) -> tuple[float, float, float]:
+    """Where the (3, 3) transform sends (x, y), and the divisor w, which is negative beyond the horizon."""
+    w = h[2, 0] * x + h[2, 1] * y + h[2, 2]
+    return (h[0, 0] * x + h[0, 1] * y + h[0, 2]) / w, (h[1, 0] * x + h[1, 1] * y + h[1, 2]) / w, w
+
+
+def transform_points(transform: ArrayLike, points: ArrayLike) -> np.ndarray:
+    """Where a (3, 3) transform sends (..., 2) points. A point on the horizon becomes infinite or NaN."""
+    h, xy = np.asarray(transform, np.float64), np.asarray(points, np.float64)
+    if h.shape != (3, 3) or xy.shape[-1:] != (2,):
+        raise ArgumentError(f"give a 3×3 transform and rows of x and y, not shapes {h.shape} and {xy.shape}")
+    with np.errstate(all="ignore"):
+        mapped = xy[..., :1] * h[:, 0] + xy[..., 1:] * h[:, 1] + h[:, 2]
+        return mapped[..., :2] / mapped[..., 2:]
