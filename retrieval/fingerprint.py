@@ -9,6 +9,9 @@ CELL_BITS = 24
 
 MAX_FEATURES = 65_535
 
+WORKING_AREA = 400_000
+"""Pixels that every picture is scaled to before its features are found."""
+
 # x and y in 1/65536 of the picture's width and height; scale on a log ladder; angle in 1/256 turn.
 KEYPOINT = np.dtype([("x", "<u2"), ("y", "<u2"), ("scale", "u1"), ("angle", "u1")])
 
