@@ -27,3 +27,7 @@ class DamagedIndexError(StoreError):
 
 class ReadOnlyError(StoreError):
     """A change was asked of an index that is open for reading only."""
+
+
+class FitError(RetrievalError):
+    """The data determine no model: too few points, degenerate ones, or too little agreement."""
