@@ -31,3 +31,11 @@ class ReadOnlyError(StoreError):
 
 class FitError(RetrievalError):
     """The data determine no model: too few points, degenerate ones, or too little agreement."""
+
+
+class MissingExtraError(ImageError):
+    """A picture's format needs an optional package. The message names the command that installs it."""
+
+
+class TooLargeError(ImageError):
+    """A picture is past the limit on bytes or on pixels."""

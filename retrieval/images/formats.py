@@ -1,0 +1,124 @@
+"""Recognise a file by its first bytes and open it with that format's reader.
+
+Readers are called directly, not through `Image.open`: no other parser ever sees the bytes (EPS would start
+Ghostscript), and our limit on pixels applies in place of Pillow's process-wide one.
+"""
+
+from __future__ import annotations
+
+import importlib
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import IO, TYPE_CHECKING, Any
+
+from retrieval.errors import ImageError, MissingExtraError, RetrievalError, TooLargeError
+from retrieval.images.limits import check_pixels
+from retrieval.images.orientation import Orientation
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+HEAD_BYTES = 64
+_HEIF_BRANDS = rb"(hei[cxms]|hev[cxms]|mif1|msf1)"
+_PILLOW_READERS = [
+    (re.compile(signature, re.DOTALL), name)
+    for signature, name in (
+        (rb"\x89PNG", "Png"),
+        (rb"RIFF....WEBP", "WebP"),
+        (rb"....ftyp(....)*?avi[fs]", "Avif"),
+        (rb"II[*+]\0|MM\0[*+]", "Tiff"),
+        (rb"GIF8[79]a", "Gif"),
+        (rb"BM", "Bmp"),
+        (rb"P[1-6f]\s", "Ppm"),
+        (rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51", "Jpeg2K"),
+    )
+]
+_IGNORE_PILLOW = ("ignore", None, Warning, re.compile(r"PIL\."), 0)
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A picture whose size is known to be within the limit, and whose pixels are not yet decoded."""
+
+    size: tuple[int, int]
+    read: Callable[[], Image.Image]
+    bytes_per_pixel: int  # about the most that decoding and converting hold at one time
+    pages: int = 1
+    orientation: Orientation | None = None  # None: the decoded image's metadata says
+
+
+@contextmanager
+def decoder_errors() -> Iterator[None]:
+    """Turn whatever a decoder raises into an ImageError, and keep its remarks on odd metadata off the terminal."""
+    # `catch_warnings` swaps the whole list of filters, which threads would restore in the wrong order.
+    filters: Any = warnings.filters
+    filters.insert(0, _IGNORE_PILLOW)
+    try:
+        yield
+    except RetrievalError:
+        raise
+    except MemoryError as error:
+        raise TooLargeError("not enough memory to decode the picture; save a smaller copy") from error
+    except Exception as error:  # on damaged input, decoders raise nearly every built-in type
+        reason = " ".join(str(error).split()) or type(error).__name__
+        raise ImageError(f"the picture is damaged or of an unsupported kind: {reason}") from error
+    finally:
+        with suppress(ValueError):
+            filters.remove(_IGNORE_PILLOW)
+
+
+@contextmanager
+def needs_extra(format_name: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise MissingExtraError(f"{format_name} needs an extra: pip install 'retrieval[formats]'") from error
+
+
+def open_jpeg(file: IO[bytes]) -> Image.Image:
+    from PIL.JpegImagePlugin import jpeg_factory
+
+    def read_or_fail(size: int) -> bytes:
+        if data := file.read(size):
+            return data
+        raise ImageError("the JPEG is truncated: the file ends before the picture does")
+
+    image = jpeg_factory(file)
+    check_pixels(*image.size, "JPEG")
+    image.load_read = read_or_fail  # type: ignore[assignment]  # even if the host has set LOAD_TRUNCATED_IMAGES
+    return image
+
+
+def open_with_pillow(file: IO[bytes], head: bytes) -> Opened:
+    """Any format but JPEG, JPEG XL and camera RAW."""
+    image = _reader_for(head)(file)
+    check_pixels(*image.size, image.format)
+
+    def read() -> Image.Image:
+        image.load()
+        return image
+
+    is_plain = image.format in ("PNG", "TIFF", "BMP", "PPM") and image.mode in ("1", "L", "RGB")
+    return Opened(image.size, read, 5 if is_plain else 16, count_pages(image))
+
+
+def count_pages(image: Image.Image) -> int:
+    try:
+        return getattr(image, "n_frames", 1)
+    except Exception:  # a later page is damaged; the first may be whole
+        image.seek(0)
+        return 2
+
+
+def _reader_for(head: bytes) -> Callable[[IO[bytes]], Image.Image]:
+    for signature, name in _PILLOW_READERS:
+        if signature.match(head):
+            return getattr(importlib.import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile")
+    if re.match(rb"....ftyp" + _HEIF_BRANDS, head, re.DOTALL):
+        with needs_extra("HEIC"):
+            from pillow_heif import HeifImageFile
+        return HeifImageFile
+    raise ImageError("not a picture in a known format")

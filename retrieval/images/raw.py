@@ -1,0 +1,85 @@
+"""Camera RAW, through the preview that the camera embedded."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+from typing import IO, TYPE_CHECKING, Any
+
+from retrieval.images.extensions import RAW_EXTENSIONS
+from retrieval.images.formats import Opened, needs_extra, open_jpeg
+from retrieval.images.limits import check_pixels
+from retrieval.images.orientation import ORIENTATIONS, UPRIGHT, Orientation, orientation_of
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+SMALLEST_PREVIEW = 512  # pixels on the long side; a smaller one is an icon with too little detail to match
+BYTES_PER_PIXEL = 16  # LibRaw develops in four 16-bit channels
+_SIGNATURE = re.compile(
+    rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILM|....ftypcrx |II....HEAPCCDR|\0MRM|FOVb|.{8}IIII", re.DOTALL
+)
+_EXIF_OF_LIBRAW_FLIP = (1, 2, 4, 3, 5, 8, 6, 7)
+_SUBFILE_TYPE, _WIDTH, _PHOTOMETRIC, _MAKE, _SUB_IFDS, _DNG_VERSION = 254, 256, 262, 271, 330, 50706
+_COLOUR_FILTER_ARRAY = 32803
+
+
+def looks_raw(file: IO[bytes], head: bytes, path: str | None) -> bool:
+    """Many RAW files are TIFFs whose first page is an icon: reading them as TIFF would succeed, and be useless."""
+    if _SIGNATURE.match(head):
+        return True
+    if not head.startswith((b"II*\0", b"MM\0*")):
+        return False
+    if path and os.path.splitext(path)[1].lower() in RAW_EXTENSIONS:
+        return True
+
+    from PIL.TiffImagePlugin import ImageFileDirectory_v2
+
+    tags = ImageFileDirectory_v2(head[:8])
+    file.seek(tags.next)
+    tags.load(file)
+    file.seek(0)
+    starts_with_icon = tags.get(_SUBFILE_TYPE) == 1 or _WIDTH not in tags
+    return (
+        _DNG_VERSION in tags
+        or tags.get(_PHOTOMETRIC) == _COLOUR_FILTER_ARRAY
+        or (_MAKE in tags and _SUB_IFDS in tags and starts_with_icon)
+    )
+
+
+def open_raw(file: IO[bytes]) -> tuple[Image.Image, Orientation] | Opened | None:
+    """The JPEG preview with its orientation; else other pixels to read; None if this is no RAW file after all."""
+    with needs_extra("camera RAW"):
+        import rawpy
+    from PIL import Image
+
+    raw: Any = rawpy.RawPy()
+    try:
+        raw.open_buffer(file)
+    except rawpy.LibRawFileUnsupportedError:
+        file.seek(0)
+        return None
+    sizes = raw.sizes
+    check_pixels(sizes.raw_width, sizes.raw_height)
+    orientation = ORIENTATIONS[_EXIF_OF_LIBRAW_FLIP[sizes.flip & 7]]
+    wanted_side = min(SMALLEST_PREVIEW, max(sizes.width, sizes.height) // 2)
+    try:
+        preview = raw.extract_thumb()
+    except rawpy.LibRawError:
+        pass
+    else:
+        if preview.format == rawpy.ThumbFormat.JPEG:
+            jpeg = open_jpeg(io.BytesIO(preview.data))
+            if max(jpeg.size) >= wanted_side:
+                own = orientation_of(jpeg)
+                return jpeg, orientation if own is UPRIGHT else own
+        elif max(preview.data.shape) >= wanted_side:
+            bitmap = Image.fromarray(preview.data.squeeze())
+            return Opened(bitmap.size, lambda: bitmap, 4, orientation=orientation)
+
+    def develop() -> Image.Image:
+        with raw:
+            return Image.fromarray(raw.postprocess(use_camera_wb=True, user_flip=0).squeeze())
+
+    return Opened((sizes.width, sizes.height), develop, BYTES_PER_PIXEL, orientation=orientation)

@@ -1,0 +1,90 @@
+"""Write pictures and reports: without metadata, whole or not at all, and never over an input."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from retrieval.errors import ArgumentError, RetrievalError
+from retrieval.images.source import Source
+
+if TYPE_CHECKING:
+    import numpy as np
+
+PREVIEW_QUALITY = 85
+_PHOTO = {"quality": 95}
+_WRITERS: dict[str, tuple[str, dict[str, Any]]] = {
+    ".jpg": ("JPEG", _PHOTO),
+    ".jpeg": ("JPEG", _PHOTO),
+    ".png": ("PNG", {}),
+    ".webp": ("WEBP", _PHOTO),
+    ".avif": ("AVIF", _PHOTO),
+    ".tif": ("TIFF", {}),
+    ".tiff": ("TIFF", {}),
+    ".bmp": ("BMP", {}),
+    ".ppm": ("PPM", {}),
+}
+
+
+def encode_jpeg(rgb: np.ndarray, longest_side: int) -> bytes:
+    """A JPEG of uint8 (h, w, 3) pixels, shrunk to fit `longest_side`, with no metadata."""
+    from PIL import Image
+
+    image = Image.fromarray(rgb)
+    image.thumbnail((longest_side, longest_side))
+    encoded = io.BytesIO()
+    image.save(encoded, "JPEG", quality=PREVIEW_QUALITY)
+    return encoded.getvalue()
+
+
+def save_image(path: str | os.PathLike[str], rgb: np.ndarray, inputs: Iterable[object]) -> None:
+    """Write uint8 pixels in the format that the name's extension asks for, unless `path` is one of `inputs`."""
+    from PIL import Image
+
+    extension = os.path.splitext(path)[1].lower()
+    if extension not in _WRITERS:
+        raise ArgumentError(f"cannot tell a format from {os.fspath(path)!r}; end it in one of {', '.join(_WRITERS)}")
+    format_name, options = _WRITERS[extension]
+    encoded = io.BytesIO()
+    try:
+        Image.fromarray(rgb).save(encoded, format_name, **options)
+    except (OSError, ValueError) as error:
+        raise RetrievalError(f"cannot save the picture as {format_name} ({error}); try .png or .tif") from error
+    write_output(path, encoded.getvalue(), inputs)
+
+
+def check_output(path: str | os.PathLike[str], inputs: Iterable[object]) -> None:
+    """Refuse an output that cannot be a file, or is one of the input pictures under any spelling or link."""
+    name = os.fspath(path)
+    if not os.path.exists(name):
+        if not os.path.isdir(os.path.dirname(os.path.realpath(name))):
+            raise ArgumentError(f"the folder of {name!r} does not exist; create it first")
+        return
+    if not os.path.isfile(name):
+        raise ArgumentError(f"{name!r} is not a regular file; name a file to write")
+    output = os.stat(name)
+    for picture in inputs:
+        given = picture.path if isinstance(picture, Source) else picture
+        if not isinstance(given, str | os.PathLike):  # an open file or a Pillow image may know where it came from
+            given = getattr(given, "name", None) or getattr(given, "filename", None)
+        with suppress(OSError, ValueError, TypeError):
+            if given and os.path.samestat(output, os.stat(given)):
+                raise ArgumentError(f"{name!r} is one of the inputs; choose another name for the output")
+
+
+def write_output(path: str | os.PathLike[str], data: bytes, inputs: Iterable[object]) -> None:
+    """Replace `path` in one step, so that a failure leaves what was there, unless it is one of `inputs`."""
+    check_output(path, inputs)
+    partial = os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.partial")
+    try:
+        with open(partial, "xb") as file:
+            file.write(data)
+        os.replace(partial, path)
+    except OSError as error:
+        raise RetrievalError(f"cannot write {os.fspath(path)!r}: {error.strerror}") from error
+    finally:
+        with suppress(OSError):
+            os.remove(partial)
