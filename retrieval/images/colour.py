@@ -51,7 +51,8 @@ def array_to_image(array: np.ndarray) -> Image.Image:
 
 def _scale(values: np.ndarray) -> np.ndarray:
     """Values as uint8: by the usual scale that they fill, else by their own range (12 bits in 16, depth maps)."""
-    scaled = values.astype(np.float32)
+    with np.errstate(over="ignore"):  # a float64 too large becomes infinite, and then white
+        scaled = values.astype(np.float32)
     finite = np.isfinite(scaled)
     low = float(scaled.min(where=finite, initial=np.inf))
     high = float(scaled.max(where=finite, initial=-np.inf))

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from PIL import Image
 
 HEAD_BYTES = 64
+_PNG_DEPTH_OFFSET = 24
 _HEIF_BRANDS = rb"(hei[cxms]|hev[cxms]|mif1|msf1)"
 _PILLOW_READERS = [
     (re.compile(signature, re.DOTALL), name)
@@ -53,6 +54,8 @@ class Opened:
 @contextmanager
 def decoder_errors() -> Iterator[None]:
     """Turn whatever a decoder raises into an ImageError, and keep its remarks on odd metadata off the terminal."""
+    from PIL.Image import DecompressionBombError
+
     # `catch_warnings` swaps the whole list of filters, which threads would restore in the wrong order.
     filters: Any = warnings.filters
     filters.insert(0, _IGNORE_PILLOW)
@@ -60,6 +63,8 @@ def decoder_errors() -> Iterator[None]:
         yield
     except RetrievalError:
         raise
+    except DecompressionBombError as error:  # the GIF, TIFF and WebP readers check for themselves
+        raise TooLargeError("the picture is past the limit on pixels; save a smaller copy") from error
     except MemoryError as error:
         raise TooLargeError("not enough memory to decode the picture; save a smaller copy") from error
     except Exception as error:  # on damaged input, decoders raise nearly every built-in type
@@ -96,6 +101,10 @@ def open_with_pillow(file: IO[bytes], head: bytes) -> Opened:
     """Any format but JPEG, JPEG XL and camera RAW."""
     image = _reader_for(head)(file)
     check_pixels(*image.size, image.format)
+    if image.format == "PNG" and image.mode == "L" and "transparency" in image.info:
+        # Pillow stretches 2-bit and 4-bit greys to 8 bits, but not the value that stands for transparent.
+        white = (1 << head[_PNG_DEPTH_OFFSET]) - 1
+        image.info["transparency"] = (image.info["transparency"] & white) * 255 // white
 
     def read() -> Image.Image:
         image.load()

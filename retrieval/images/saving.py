@@ -66,13 +66,18 @@ def check_output(path: str | os.PathLike[str], inputs: Iterable[object]) -> None
     if not os.path.isfile(name):
         raise ArgumentError(f"{name!r} is not a regular file; name a file to write")
     output = os.stat(name)
-    for picture in inputs:
-        given = picture.path if isinstance(picture, Source) else picture
-        if not isinstance(given, str | os.PathLike):  # an open file or a Pillow image may know where it came from
-            given = getattr(given, "name", None) or getattr(given, "filename", None)
-        with suppress(OSError, ValueError, TypeError):
-            if given and os.path.samestat(output, os.stat(given)):
-                raise ArgumentError(f"{name!r} is one of the inputs; choose another name for the output")
+    if any(_is_stored_in(picture, output) for picture in inputs):
+        raise ArgumentError(f"{name!r} is one of the inputs; choose another name for the output")
+
+
+def _is_stored_in(picture: object, file: os.stat_result) -> bool:
+    origin: Any = picture.path if isinstance(picture, Source) else picture
+    if not isinstance(origin, str | os.PathLike):  # an open file or a Pillow image may know where it came from
+        origin = getattr(origin, "name", None) or getattr(origin, "filename", None)
+    try:
+        return os.path.samestat(file, os.stat(origin))
+    except (OSError, ValueError, TypeError):
+        return False
 
 
 def write_output(path: str | os.PathLike[str], data: bytes, inputs: Iterable[object]) -> None:

@@ -1,0 +1,42 @@
+import io
+import os
+
+import pytest
+from PIL import Image
+
+from retrieval.errors import ArgumentError, RetrievalError
+from retrieval.images import decode, encode_jpeg, load, save_image
+from tests.picture_files import encoded, oriented, ramps
+
+
+def test_a_preview_is_small_upright_and_without_metadata():
+    rgb = decode(load(oriented(ramps(400, 200), "JPEG", 6, comment="private"))).rgb
+    data = encode_jpeg(rgb, 100)
+    assert Image.open(io.BytesIO(data)).size == (100, 50)
+    assert b"Exif" not in data and b"private" not in data
+
+
+def test_an_earlier_output_is_replaced(tmp_path):
+    (tmp_path / "out.PNG").write_bytes(b"old")
+    save_image(tmp_path / "out.PNG", ramps(), [b"bytes", ramps(), tmp_path / "missing.jpg"])
+    assert (decode(load(tmp_path / "out.PNG")).rgb == ramps()).all()
+    assert os.listdir(tmp_path) == ["out.PNG"]
+
+
+def test_an_input_is_never_overwritten(tmp_path):
+    photo, data = tmp_path / "photo.png", encoded(ramps(9, 9), "PNG")
+    photo.write_bytes(data)
+    os.link(photo, tmp_path / "link.png")
+    with photo.open("rb") as file, Image.open(photo) as image:
+        for given in (photo, str(photo), load(photo), file, image):
+            for output in (photo, tmp_path / "link.png", f"{tmp_path}/./photo.png"):
+                with pytest.raises(ArgumentError, match="one of the inputs"):
+                    save_image(output, ramps(), [given])
+    assert photo.read_bytes() == data
+
+
+@pytest.mark.parametrize("name", ["out.txt", "missing/out.png", "too wide.webp"])
+def test_an_impossible_output_is_an_error_and_leaves_nothing(tmp_path, name):
+    with pytest.raises(RetrievalError):
+        save_image(tmp_path / name, ramps(17_000, 2), [])
+    assert not os.listdir(tmp_path)
