@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from retrieval.arrays import as_points
 from retrieval.errors import ArgumentError
 from retrieval.kernels import subroutine
 
@@ -22,3 +23,17 @@ def transform_points(transform: ArrayLike, points: ArrayLike) -> np.ndarray:
     with np.errstate(all="ignore"):
         mapped = xy[..., :1] * h[:, 0] + xy[..., 1:] * h[:, 1] + h[:, 2]
         return mapped[..., :2] / mapped[..., 2:]
+
+
+def residuals(transform: ArrayLike, source: ArrayLike, target: ArrayLike) -> np.ndarray:
+    """How far each transformed source point lands from its target, in the target's units."""
+    source, target = as_correspondences(source, target, finite=False)
+    return np.hypot(*(transform_points(transform, source) - target).T)
+
+
+def as_correspondences(source: ArrayLike, target: ArrayLike, *, finite: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Two checked (n, 2) arrays whose rows correspond."""
+    source, target = as_points(source, "source", 2, finite=finite), as_points(target, "target", 2, finite=finite)
+    if len(source) != len(target):
+        raise ArgumentError(f"give one target for each source point, not {len(target)} for {len(source)}")
+    return source, target

@@ -1,0 +1,31 @@
+"""Checks on the arrays that users hand to the methods. Kernels check nothing themselves."""
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from retrieval.errors import ArgumentError
+
+
+def as_points(
+    values: ArrayLike, name: str, dimensions: int | None = None, *, dtype: DTypeLike = np.float64, finite: bool = True
+) -> np.ndarray:
+    """One point a row, in the writable, contiguous form that the kernels are compiled for. It may be a view."""
+    try:
+        with np.errstate(over="ignore"):
+            points = np.require(values, dtype, "CAWE")
+    except (TypeError, ValueError) as error:
+        raise ArgumentError(f"{name} must be an array of numbers: {error}") from error
+    if points.ndim != 2 or points.shape[1] == 0 or dimensions not in (None, points.shape[1]):
+        raise ArgumentError(f"{name} must have the shape (points, {dimensions or 'dimensions'}), not {points.shape}")
+    if finite and points.size:
+        limit = np.sqrt(np.finfo(points.dtype).max / (16 * points.shape[1]))  # squared distances stay finite
+        if not -limit < points.min() <= points.max() < limit:
+            raise ArgumentError(f"{name} holds NaN, infinity or values beyond {limit:.0e}: remove those rows")
+    return points
+
+
+def as_count(value: object, name: str, least: int = 1) -> int:
+    """A whole number, no less than `least`."""
+    if not isinstance(value, int | np.integer) or value < least:
+        raise ArgumentError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
