@@ -39,3 +39,11 @@ class MissingExtraError(ImageError):
 
 class TooLargeError(ImageError):
     """A picture is past the limit on bytes or on pixels."""
+
+
+class UnknownIdError(RetrievalError, LookupError):
+    """No image in the index has this id."""
+
+
+class PathError(RetrievalError):
+    """A file or folder that was named is not there, or not where it should be."""
