@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING
 
-from retrieval.errors import ArgumentError
-from retrieval.images.formats import HEAD_BYTES, Opened, count_pages, decoder_errors, open_jpeg, open_with_pillow
+from retrieval.errors import ArgumentError, ImageError
+from retrieval.images.formats import Opened, count_pages, decoder_errors, open_jpeg, open_with_pillow
 from retrieval.images.limits import budget
 from retrieval.images.orientation import UPRIGHT, Box, Orientation, orientation_of, turn_upright
-from retrieval.images.raw import looks_raw, open_raw
+from retrieval.images.raw import is_raw_tiff, open_raw
+from retrieval.images.signatures import HEAD_BYTES, identify
 from retrieval.images.source import Source
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from PIL import Image
 
 JPEG_SCALES = (8, 4, 2, 1)  # what libjpeg can divide by while it decodes
+EXIF_DIRECTORY, DATE_TIME_ORIGINAL, SUB_SECOND_ORIGINAL = 0x8769, 0x9003, 0x9291
 OUTPUT_BYTES_PER_PIXEL = 14  # the turned image, its bytes and the array
 
 
@@ -35,6 +37,7 @@ class Pixels:
     height: int
     box: Box
     pages: int
+    taken: str | None  # EXIF's DateTimeOriginal and SubSecTimeOriginal, as written
 
 
 @dataclass(frozen=True)
@@ -75,16 +78,22 @@ def decode(source: Source, area: float | None = None, region: Sequence[float] | 
 
 
 def _decode_file(file: IO[bytes], path: str | None, request: _Request) -> Pixels:
-    from retrieval.images.jxl import is_jxl, open_jxl
-
     head = file.read(HEAD_BYTES)
     file.seek(0)
-    if head.startswith(b"\xff\xd8\xff"):
+    format_name = identify(head)
+    if format_name == "Jpeg":
         jpeg = open_jpeg(file)
         return _decode_jpeg(jpeg, orientation_of(jpeg), request, count_pages(jpeg))
-    if looks_raw(file, head, path) and (raw := open_raw(file)):
+    if format_name == "Jxl":
+        from retrieval.images.jxl import open_jxl
+
+        return _decode_whole(open_jxl(file), request)
+    may_be_raw = format_name == "Raw" or (format_name == "Tiff" and is_raw_tiff(file, head, path))
+    if may_be_raw and (raw := open_raw(file)):
         return _decode_whole(raw, request) if isinstance(raw, Opened) else _decode_jpeg(*raw, request, 1)
-    return _decode_whole(open_jxl(file) if is_jxl(head) else open_with_pillow(file, head), request)
+    if format_name is None or format_name == "Raw":
+        raise ImageError("not a picture in a known format")
+    return _decode_whole(open_with_pillow(file, format_name, head), request)
 
 
 def _decode_jpeg(image: Image.Image, orientation: Orientation, request: _Request, pages: int) -> Pixels:
@@ -126,6 +135,7 @@ def _cut(
     bottom = min(image.height, math.ceil((window.top + window.height) / scale))
     factor = request.reduction(right - left, bottom - top)
 
+    taken = _time_taken(image)
     image = to_eight_bits(image)
     if factor > 1 or (right - left, bottom - top) != image.size:
         image = image.reduce(factor, (left, top, right, bottom))  # unlike `crop`, not under Pillow's pixel limit
@@ -133,7 +143,16 @@ def _cut(
     covered = Box(float(left * scale), float(top * scale), image.width * step, image.height * step)
     image = turn_upright(flatten(image), orientation)
     rgb = np.array(image if image.mode == "RGB" else image.convert("RGB"))
-    return Pixels(rgb, *orientation.upright_size(size), orientation.to_upright(covered, size), pages)
+    return Pixels(rgb, *orientation.upright_size(size), orientation.to_upright(covered, size), pages, taken)
+
+
+def _time_taken(image: Image.Image) -> str | None:
+    try:
+        tags = image.getexif().get_ifd(EXIF_DIRECTORY)
+        parts = [tags.get(tag, "").strip("\0 ") for tag in (DATE_TIME_ORIGINAL, SUB_SECOND_ORIGINAL)]
+    except Exception:  # damaged metadata is no reason to refuse a picture
+        return None
+    return ".".join(filter(None, parts)) if parts[0] else None
 
 
 def _clip(region: Sequence[float], width: int, height: int) -> Box:

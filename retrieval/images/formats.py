@@ -1,4 +1,4 @@
-"""Recognise a file by its first bytes and open it with that format's reader.
+"""Open a file with its format's reader.
 
 Readers are called directly, not through `Image.open`: no other parser ever sees the bytes (EPS would start
 Ghostscript), and our limit on pixels applies in place of Pillow's process-wide one.
@@ -21,22 +21,7 @@ from retrieval.images.orientation import Orientation
 if TYPE_CHECKING:
     from PIL import Image
 
-HEAD_BYTES = 64
 _PNG_DEPTH_OFFSET = 24
-_HEIF_BRANDS = rb"(hei[cxms]|hev[cxms]|mif1|msf1)"
-_PILLOW_READERS = [
-    (re.compile(signature, re.DOTALL), name)
-    for signature, name in (
-        (rb"\x89PNG", "Png"),
-        (rb"RIFF....WEBP", "WebP"),
-        (rb"....ftyp(....)*?avi[fs]", "Avif"),
-        (rb"II[*+]\0|MM\0[*+]", "Tiff"),
-        (rb"GIF8[79]a", "Gif"),
-        (rb"BM", "Bmp"),
-        (rb"P[1-6f]\s", "Ppm"),
-        (rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51", "Jpeg2K"),
-    )
-]
 _IGNORE_PILLOW = ("ignore", None, Warning, re.compile(r"PIL\."), 0)
 
 
@@ -97,9 +82,9 @@ def open_jpeg(file: IO[bytes]) -> Image.Image:
     return image
 
 
-def open_with_pillow(file: IO[bytes], head: bytes) -> Opened:
+def open_with_pillow(file: IO[bytes], format_name: str, head: bytes) -> Opened:
     """Any format but JPEG, JPEG XL and camera RAW."""
-    image = _reader_for(head)(file)
+    image = _reader_for(format_name)(file)
     check_pixels(*image.size, image.format)
     if image.format == "PNG" and image.mode == "L" and "transparency" in image.info:
         # Pillow stretches 2-bit and 4-bit greys to 8 bits, but not the value that stands for transparent.
@@ -122,12 +107,9 @@ def count_pages(image: Image.Image) -> int:
         return 2
 
 
-def _reader_for(head: bytes) -> Callable[[IO[bytes]], Image.Image]:
-    for signature, name in _PILLOW_READERS:
-        if signature.match(head):
-            return getattr(importlib.import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile")
-    if re.match(rb"....ftyp" + _HEIF_BRANDS, head, re.DOTALL):
+def _reader_for(format_name: str) -> Callable[[IO[bytes]], Image.Image]:
+    if format_name == "Heif":
         with needs_extra("HEIC"):
             from pillow_heif import HeifImageFile
         return HeifImageFile
-    raise ImageError("not a picture in a known format")
+    return getattr(importlib.import_module(f"PIL.{format_name}ImagePlugin"), f"{format_name}ImageFile")

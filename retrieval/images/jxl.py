@@ -18,14 +18,9 @@ from retrieval.images.limits import check_pixels
 from retrieval.images.orientation import UPRIGHT, orientation_of, turn_upright
 
 CODESTREAM = b"\xff\x0a"
-CONTAINER = b"\0\0\0\x0cJXL "
 ASPECT_RATIOS = ((1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1))
 SIZE_HEADER_BYTES = 11  # the signature and at most 68 bits
 BYTES_PER_PIXEL = 24  # libjxl works in planes of floats
-
-
-def is_jxl(head: bytes) -> bool:
-    return head.startswith((CODESTREAM, CONTAINER))
 
 
 def open_jxl(file: IO[bytes]) -> Opened:

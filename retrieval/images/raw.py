@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import re
 from typing import IO, TYPE_CHECKING, Any
 
 from retrieval.images.extensions import RAW_EXTENSIONS
@@ -17,19 +16,14 @@ if TYPE_CHECKING:
 
 SMALLEST_PREVIEW = 512  # pixels on the long side; a smaller one is an icon with too little detail to match
 BYTES_PER_PIXEL = 16  # LibRaw develops in four 16-bit channels
-_SIGNATURE = re.compile(
-    rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILM|....ftypcrx |II....HEAPCCDR|\0MRM|FOVb|.{8}IIII", re.DOTALL
-)
 _EXIF_OF_LIBRAW_FLIP = (1, 2, 4, 3, 5, 8, 6, 7)
 _SUBFILE_TYPE, _WIDTH, _PHOTOMETRIC, _MAKE, _SUB_IFDS, _DNG_VERSION = 254, 256, 262, 271, 330, 50706
 _COLOUR_FILTER_ARRAY = 32803
 
 
-def looks_raw(file: IO[bytes], head: bytes, path: str | None) -> bool:
+def is_raw_tiff(file: IO[bytes], head: bytes, path: str | None) -> bool:
     """Many RAW files are TIFFs whose first page is an icon: reading them as TIFF would succeed, and be useless."""
-    if _SIGNATURE.match(head):
-        return True
-    if not head.startswith((b"II*\0", b"MM\0*")):
+    if not head.startswith((b"II*\0", b"MM\0*")):  # a BigTIFF
         return False
     if path and os.path.splitext(path)[1].lower() in RAW_EXTENSIONS:
         return True

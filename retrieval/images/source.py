@@ -39,7 +39,7 @@ class Source:
             yield io.BytesIO(self.content)
             return
         assert self.path is not None
-        with _open_regular(self.path) as (file, status):
+        with open_regular(self.path) as (file, status):
             if (status.st_size, status.st_mtime_ns) != (self.size, self.modified_ns):
                 raise ImageError("the file changed while it was being read; try again")
             yield file
@@ -79,7 +79,7 @@ def _load_bytes(data: bytes, path: str | None = None) -> Source:
 
 def _load_path(path: str) -> Source:
     try:
-        with _open_regular(path) as (file, status):
+        with open_regular(path) as (file, status):
             _check_size(status.st_size)
             if status.st_size <= KEPT_BYTES:
                 return _load_bytes(file.read(), path)
@@ -92,7 +92,7 @@ def _load_path(path: str) -> Source:
 
 
 @contextmanager
-def _open_regular(path: str) -> Iterator[tuple[io.BufferedReader, os.stat_result]]:
+def open_regular(path: str) -> Iterator[tuple[io.BufferedReader, os.stat_result]]:
     def without_waiting(name: str, flags: int) -> int:  # opening a named pipe would wait for its writer
         return os.open(name, flags | getattr(os, "O_NONBLOCK", 0))
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageFile
 
 from retrieval.errors import ArgumentError, ImageError, TooLargeError
-from retrieval.images import MissingExtraError, decode, load
+from retrieval.images import MissingExtraError, decode, load, looks_like_picture
 from retrieval.images.limits import SMALL_DECODE, MemoryBudget
 from tests.picture_files import dng, encoded, oriented, ramps
 
@@ -255,3 +255,22 @@ def test_large_decodes_take_turns_and_small_ones_do_not_wait():
         with budget.reserve(SMALL_DECODE):
             assert not entered.wait(0.1)
     assert entered.wait(10)
+
+
+@pytest.mark.parametrize("format_name", ["JPEG", "PNG", "WEBP"])
+def test_the_time_of_the_shot_is_kept(format_name):
+    exif = Image.Exif()
+    exif.get_ifd(0x8769).update({0x9003: "2020:02:03 04:05:06", 0x9291: "78"})
+    data = encoded(RGB, format_name, exif=exif.tobytes())
+    assert decode(load(data), area=100).taken == "2020:02:03 04:05:06.78"
+    assert decode(load(encoded(RGB, format_name))).taken is None
+
+
+def test_pictures_are_told_from_text_without_an_extension(tmp_path):
+    def looks(data):
+        (tmp_path / "file").write_bytes(data)
+        return looks_like_picture(str(tmp_path / "file"))
+
+    assert all(looks(make()) for make in FILES.values())
+    assert not any(map(looks, [b"", b"BMW service history, 2019 to 2024", b"P1 is the first priority"]))
+    assert not looks_like_picture(str(tmp_path))
