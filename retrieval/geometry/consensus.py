@@ -21,7 +21,7 @@ _FREEDOM = {"line": LINE, "similarity": SIMILARITY, "affine": AFFINE, "homograph
 
 # A minimal sample's fit drifts away from the sample, so refits first gather rows from these multiples of the tolerance.
 WIDENINGS = (3.0, 2.0, 1.0, 1.0, 1.0, 1.0)
-KNEE = 2.0  # median residuals: about 2.4 σ, where Cauchy's loss gives up little on Gaussian noise
+KNEE = 4.0  # median residuals, about 4.7 σ: plain least squares for the bulk, and little weight in the tail
 # Park and Miller's generator. Its products fit 64 bits, so Python and compiled code draw the same samples.
 _MULTIPLIER, _MODULUS = 48271, 2**31 - 1
 

@@ -7,6 +7,7 @@ from retrieval.arrays import as_count, as_points
 from retrieval.errors import ArgumentError
 from retrieval.kernels import kernel, prefetch, subroutine
 from retrieval.neighbours.heap import pop, push
+from retrieval.neighbours.linear import principal_axes
 from retrieval.neighbours.ranking import Neighbours, insert, unfilled
 from retrieval.neighbours.splitting import grow
 from retrieval.neighbours.tree import squared_distance
@@ -26,8 +27,7 @@ class KDForest:
         if not 0 < self._trees * len(self._points) < 2**30:
             raise ArgumentError("a forest needs at least one point, and trees × points must be below 2³⁰")
         sample = self._points[:: len(self._points) // AXES_SAMPLE + 1].astype(np.float64)
-        sample -= sample.mean(0)
-        self._axes = np.linalg.eigh(sample.T @ sample)[1][:, -AXES:].astype(np.float32)
+        self._axes = principal_axes(sample)[1][:, :AXES].astype(np.float32)
         self._nodes, self._order = grow(
             self._turn(self._points), self._trees, leaf_size, AXIS_CHOICES, as_count(seed, "seed", 0)
         )
