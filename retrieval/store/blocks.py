@@ -1,0 +1,143 @@
+"""Features sorted by cell, and the blocks that they are cut into.
+
+A block's value is its sketches, then their owners (slot << 8 | the cell's low byte), then a directory: where each
+bucket of 2**shift cells begins, and where the last one ends. Its key says everything else about it.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from retrieval.store import layout
+from retrieval.store.catalogue import ALL_CELLS, Segment
+from retrieval.store.reader import Reader
+from retrieval.store.transaction import CHECKSUM_BYTES, Transaction
+
+BLOCK_BYTES = 65_520  # with LMDB's 16-byte header, a whole number of pages of any size
+BUCKETS = 512  # a directory is as fine as this many allow: under 2% of the block
+MAX_SHIFT = 8  # but no coarser than an owner's low byte can resolve
+SKETCH_BYTES, OWNER_BYTES, BUCKET_BYTES = 16, 4, 2
+FEATURE_BYTES = SKETCH_BYTES + OWNER_BYTES
+
+KEY = np.dtype(
+    [
+        ("table", "S1"),
+        ("segment", ">u4"),
+        ("number", ">u4"),
+        ("first_cell", ">u4"),
+        ("last_cell", ">u4"),
+        ("features", ">u2"),
+        ("shift", "u1"),
+    ]
+)
+
+
+class Block(NamedTuple):
+    """What a key says of its block. With arrays for fields, of many."""
+
+    first_cell: int
+    last_cell: int
+    features: int
+    shift: int
+
+    @classmethod
+    def of(cls, key: np.void) -> "Block":
+        return cls._make(key.item()[3:])
+
+    def key(self, segment: int, number: int) -> bytes:
+        return np.array((layout.BLOCKS, segment, number, *self), KEY).tobytes()
+
+    def buckets(self) -> int:
+        return (self.last_cell >> self.shift) - (self.first_cell >> self.shift) + 1
+
+    def stored_bytes(self) -> int:
+        return self.features * FEATURE_BYTES + (self.buckets() + 1) * BUCKET_BYTES + CHECKSUM_BYTES
+
+
+class Features(NamedTuple):
+    """n features of any number of images."""
+
+    cells: np.ndarray  # (n,) uint32
+    slots: np.ndarray  # (n,) uint32
+    sketches: np.ndarray  # (n, 2) uint64
+
+    @classmethod
+    def join(cls, parts: Iterable["Features"]) -> "Features":
+        nothing = cls(np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty((0, 2), np.uint64))
+        return cls._make(map(np.concatenate, zip(nothing, *parts, strict=True)))
+
+    def take(self, rows: np.ndarray) -> "Features":
+        return Features._make(column.take(rows, axis=0) for column in self)
+
+    def part(self, begin: int, end: int) -> "Features":
+        return Features._make(column[begin:end] for column in self)
+
+    def between(self, first_cell: int, end_cell: int) -> "Features":
+        """Of sorted features, those in a range of cells."""
+        return self.part(*self.cells.searchsorted(np.array([first_cell, end_cell], np.uint32)))
+
+    def sorted(self) -> "Features":
+        """By cell, keeping the order within each. Sorting packed words is several times as fast as argsort."""
+        packed = self.cells.astype(np.int64) << 32
+        packed |= np.arange(len(packed))
+        packed.sort()
+        packed &= 0xFFFFFFFF
+        return self.take(packed)
+
+
+def forward_features(reader: Reader, slots: Iterable[int]) -> Features:
+    """The features of some contents, unsorted."""
+    prints = ((slot, reader.fingerprint(slot)) for slot in slots)
+    return Features.join(Features(p.cells, np.full(len(p), slot, np.uint32), p.sketches) for slot, p in prints)
+
+
+def pack_blocks(features: Features) -> Iterator[tuple[Block, bytes]]:
+    """Cut sorted features into blocks."""
+    owners = features.slots << 8 | features.cells & 0xFF
+    begin = 0
+    while begin < len(owners):
+        end = begin + _fitting(features.cells[begin:])
+        cells = features.cells[begin:end]
+        block = Block(int(cells[0]), int(cells[-1]), len(cells), 0)
+        while block.shift < MAX_SHIFT and block.buckets() > BUCKETS:
+            block = Block(*block[:3], block.shift + 1)
+        directory = np.bincount((cells >> block.shift) - (block.first_cell >> block.shift) + 1).cumsum()
+        parts = features.sketches[begin:end], owners[begin:end], directory.astype(np.uint16)
+        yield block, b"".join(part.data for part in parts)
+        begin = end
+
+
+def _fitting(cells: np.ndarray) -> int:
+    """How many of these features the next block holds. Where they are sparse, the directory takes more of it."""
+    room = BLOCK_BYTES - CHECKSUM_BYTES - BUCKET_BYTES
+    cells = cells[: (room - BUCKETS * BUCKET_BYTES) // FEATURE_BYTES]
+    first_bucket = int(cells[0]) >> MAX_SHIFT
+    if (int(cells[-1]) >> MAX_SHIFT) - first_bucket < BUCKETS:
+        return len(cells)
+    sizes = np.arange(1, len(cells) + 1) * FEATURE_BYTES + ((cells >> MAX_SHIFT) - first_bucket + 1) * BUCKET_BYTES
+    return int(sizes.searchsorted(room, "right"))
+
+
+def read_block(transaction: Transaction, key: np.void) -> Features:
+    """Checked. The sketches are a view of the map."""
+    block, value = Block.of(key), transaction.view(key.tobytes())
+    sketches = np.frombuffer(value, np.uint64, 2 * block.features).reshape(-1, 2)
+    owners = np.frombuffer(value, np.uint32, block.features, block.features * SKETCH_BYTES)
+    directory = np.frombuffer(value, np.uint16, offset=block.features * FEATURE_BYTES)
+    buckets = np.arange(block.first_cell >> block.shift, (block.last_cell >> block.shift) + 1, dtype=np.uint32)
+    cells = (buckets << block.shift).repeat(directory[1:] - directory[:-1]) | owners & 0xFF
+    return Features(cells, owners >> 8, sketches)
+
+
+def block_keys(transaction: Transaction, segment: Segment, first: int, end: int) -> np.ndarray:
+    """The KEYs of a segment's blocks from number `first` to before `end`, sane enough for the kernels."""
+    numbers = np.arange(first, min(end, segment.end_block))
+    start = layout.numbered(layout.numbered(layout.BLOCKS, segment.number), first)
+    joined = transaction.joined_keys(start, len(numbers))
+    if len(joined) == len(numbers) * KEY.itemsize:
+        keys = np.frombuffer(joined, KEY)
+        placed = (keys["segment"] == segment.number) & (keys["number"] == numbers) & (keys["shift"] <= MAX_SHIFT)
+        if (placed & (keys["first_cell"] <= keys["last_cell"]) & (keys["last_cell"] < ALL_CELLS)).all():
+            return keys
+    raise transaction.damaged(start, "is not followed by its segment's blocks")

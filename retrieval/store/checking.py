@@ -1,0 +1,98 @@
+"""Reading a whole index for faults: LMDB's pages, then every checksum, then the tables against each other."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from retrieval.errors import DamagedIndexError
+from retrieval.store import blocks, layout
+from retrieval.store.blocks import Features
+from retrieval.store.environment import structural_faults
+from retrieval.store.snapshot import Snapshot
+from retrieval.store.transaction import is_intact
+
+MAX_FAULTS = 100
+_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)  # any odd numbers
+_REBUILD = "`retrieve compact` rebuilds the sketch tables"
+
+
+def find_faults(snapshot: Snapshot) -> list[str]:
+    """Each stage trusts the one before, so the first that finds anything is the last."""
+    faults = [f"LMDB: {fault}" for fault in structural_faults(snapshot.transaction.path)]
+    for stage in _checksum_faults, _table_faults, _sketch_faults:
+        try:
+            faults = faults or list(islice(stage(snapshot), MAX_FAULTS))
+        except DamagedIndexError as error:
+            faults = [str(error)]
+    return faults
+
+
+def _checksum_faults(snapshot: Snapshot) -> Iterator[str]:
+    for key in snapshot.transaction.keys(b""):
+        stored = snapshot.transaction.peek(key)
+        if stored is not None and is_intact(key, stored):
+            continue
+        if key.startswith(layout.BLOCKS):
+            yield f"A block fails its checksum: {_REBUILD}."
+        elif key[:1] in (layout.FORWARD, layout.THUMBNAILS) and len(key) == 1 + layout.NUMBER.size:
+            ids = [entry.id for entry in snapshot.entries_of(int.from_bytes(key[1:]))]
+            yield f"What is stored of {ids!r} fails its checksum: remove and index again."
+        else:
+            yield f"Record {key[:40]!r} fails its checksum."
+
+
+def _table_faults(snapshot: Snapshot) -> Iterator[str]:
+    catalogue, slots, named = snapshot.catalogue, snapshot.slots(), set()
+    rows = Counter(key[:1] for key in snapshot.transaction.keys(b""))
+    expected = dict.fromkeys([layout.IDS, layout.NAMES], catalogue.images)
+    expected |= dict.fromkeys([layout.CONTENTS, layout.DIGESTS, layout.FORWARD], catalogue.contents)
+    expected[layout.TOMBSTONES] = catalogue.tombstones
+    expected[layout.BLOCKS] = sum(segment.end_block - segment.first_block for segment in catalogue.segments)
+    expected[layout.MODEL] = 1
+    for table, count in expected.items():
+        if rows[table] != count:
+            yield f"Table {table.decode()} has {rows[table]} records instead of {count}."
+    for entry in snapshot.entries():
+        named.add(entry.slot)
+        if snapshot.transaction.peek(layout.name_key(entry.slot, entry.id)) is None:
+            yield f"{entry.id!r} is not listed with its content."
+    if named != set(slots):
+        yield "Some ids have no content, or some contents no id."
+    counts, tiebreaks = snapshot.feature_counts, snapshot.tiebreaks
+    for slot in slots:
+        content = snapshot.content(slot)
+        if snapshot.slot_of(content.digest) != slot:
+            yield f"Slot {slot} is not found by its digest."
+        if slot >= len(counts) or (counts[slot], tiebreaks[slot]) != (content.features, content.tiebreak):
+            yield f"The slot table is wrong about slot {slot}."
+    if counts.sum() != catalogue.features or any(
+        counts[segment.first_slot : segment.end_slot].sum() != segment.live for segment in catalogue.segments
+    ):
+        yield "The catalogue's counts of features are wrong."
+
+
+def _sketch_faults(snapshot: Snapshot) -> Iterator[str]:
+    """Each content's features in the segments must add up to those of its forward record, in any order."""
+    transaction, sums = snapshot.transaction, np.zeros(snapshot.catalogue.next_slot, np.uint64)
+    for segment in snapshot.catalogue.segments:
+        previous = 0
+        for key in blocks.block_keys(transaction, segment, segment.first_block, segment.end_block):
+            features = blocks.read_block(transaction, key)
+            in_order = features.cells[0] >= previous and (features.cells[1:] >= features.cells[:-1]).all()
+            if not (in_order and segment.first_slot <= features.slots.min() <= features.slots.max() < segment.end_slot):
+                yield f"A block of segment {segment.number} is out of place: {_REBUILD}."
+                return
+            previous = features.cells[-1]
+            features = features.between(segment.first_cell, segment.end_cell)
+            np.add.at(sums, features.slots, _mixed(features))
+    for slot in snapshot.slots(0, snapshot.catalogue.tail_slot):
+        if _mixed(blocks.forward_features(snapshot, [slot])).sum() != sums[slot]:
+            yield f"The sketch tables are wrong about slot {slot}: {_REBUILD}."
+
+
+def _mixed(features: Features) -> np.ndarray:
+    """A uint64 per feature that depends on its cell and its sketch together."""
+    first, second = features.sketches.T
+    return first * _MIXERS[0] ^ second * _MIXERS[1] ^ (features.cells + np.uint64(1)) * _MIXERS[2]

@@ -1,0 +1,222 @@
+"""One generation's LMDB environment: opened once per process, checked before it is trusted, and safe across fork."""
+
+import os
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+from weakref import WeakSet, WeakValueDictionary
+
+import lmdb
+
+from retrieval.errors import DamagedIndexError, ReadOnlyError, StoreError
+from retrieval.store.folder import DATA_FILE, LOCK_FILE
+from retrieval.store.transaction import Transaction, damaged, translated
+
+MAX_READERS = 2048  # open snapshots in all processes together; 64 bytes of the lock file each
+ROOM = 1 << 38  # address space mapped beyond the data; it costs no memory and no disk
+MIN_ROOM = 1 << 25  # the largest commit that the store itself makes fits
+ROOM_SHARE = 8  # under `ulimit -v`, take an eighth of the limit and leave the rest to the program
+
+lock = threading.Condition()
+"""Guards the two collections below and every count of users."""
+
+_environments: WeakValueDictionary[tuple[int, int], "Environment"] = WeakValueDictionary()
+_forks_waiting: set[int] = set()
+
+
+def connect(path: Path, **options: Any) -> lmdb.Environment:
+    """Open or create the database in a folder. The umask decides who may read it."""
+    return lmdb.open(str(path), lib_version=0, max_readers=MAX_READERS, mode=0o777, **options)
+
+
+def acquire(path: Path) -> "Environment":
+    """The environment of a generation's folder, with one more user. The caller holds `lock`."""
+    try:
+        status = os.stat(os.path.join(path, DATA_FILE))
+    except FileNotFoundError:
+        raise damaged(path, f"{DATA_FILE} is missing") from None
+    except OSError as error:
+        raise StoreError(f"Cannot read {path} ({error.strerror}): check its permissions.") from error
+    identity = status.st_dev, status.st_ino
+    environment = _environments.get(identity)
+    if environment is None:
+        environment = _environments[identity] = Environment(path)
+    if status.st_size < environment.least_bytes():
+        raise damaged(path, f"{DATA_FILE} is cut short")
+    environment.path, environment.file_bytes = path, status.st_size
+    environment.users += 1
+    return environment
+
+
+class Environment:
+    """Opens at its first transaction, and again after a fork, a failed write or growth past its map."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.file_bytes = 0
+        self.users = 0
+        self.transactions: WeakSet[Transaction] = WeakSet()
+        self.cache: dict[Any, Any] = {}  # of what holds only as long as the map does
+        self.failed = False
+        self._handle: lmdb.Environment | None = None
+        self._locking = True
+        self._remap_at = 0
+
+    def release(self) -> None:
+        with lock:
+            self.users -= 1
+            if not self.users:
+                self.close_if_idle()
+
+    def close_if_idle(self) -> None:
+        if self._handle is not None and not self.transactions:
+            handle, self._handle, self.cache, self.failed = self._handle, None, {}, False
+            handle.close()
+
+    def least_bytes(self) -> int:
+        """LMDB never shrinks an open file, and would take an empty one for a new database."""
+        return 1 if self._handle is None else self.file_bytes
+
+    def used_bytes(self) -> int:
+        assert self._handle is not None
+        return _used_bytes(self._handle)
+
+    def last_commit(self) -> int:
+        assert self._handle is not None
+        return self._handle.info()["last_txnid"]
+
+    def begin(self, write: bool) -> Transaction:
+        transaction = Transaction(self.path, write)
+        try:
+            with lock:
+                if write and threading.get_ident() not in _writing_threads():
+                    lock.wait_for(lambda: not _forks_waiting)
+                if self.failed or self.file_bytes > self._remap_at:
+                    self.close_if_idle()
+                handle = self._handle = self._handle or self._open()
+                if write and handle.flags()["readonly"]:
+                    raise ReadOnlyError(f"The index in {self.path.parent} is write-protected: it can only be searched.")
+                self.transactions.add(transaction)
+                if not write:
+                    transaction.begin(handle)
+            if write:  # this waits for other writers, so readers must not wait for `lock` meanwhile
+                handle.reader_check()  # or a killed reader would keep freed pages from being used again
+                transaction.begin(handle)
+        except BaseException as error:
+            self.end(transaction)
+            if isinstance(error, lmdb.Error):
+                raise translated(self.path, error) from error
+            raise
+        return transaction
+
+    def end(self, transaction: Transaction) -> None:
+        transaction.abort()
+        with lock:
+            self.transactions.discard(transaction)
+            if _forks_waiting:
+                lock.notify_all()
+
+    def overtook(self, transaction: Transaction) -> bool:
+        """Whether writers may have reused pages under a reader that they could not see."""
+        return not self._locking and self.last_commit() > transaction.id + 1
+
+    def _open(self) -> lmdb.Environment:
+        # Writable whenever the files are, since a writer in this process would have to share it.
+        lock_file = self.path / LOCK_FILE
+        self._locking = os.access(lock_file if lock_file.exists() else self.path, os.W_OK)
+        readonly = not (self._locking and os.access(self.path / DATA_FILE, os.W_OK))
+        room = _room()
+        while True:
+            size = room if self.file_bytes <= room // 2 or sys.platform == "win32" else self.file_bytes + room
+            try:
+                handle = connect(self.path, map_size=size, create=False, readonly=readonly, lock=self._locking)
+                break
+            except lmdb.MemoryError:
+                if (room := room // 2) < MIN_ROOM:
+                    raise
+        self._remap_at = size if sys.platform == "win32" else size - room // 2  # there the file is as long as its map
+        try:
+            # Touching a page past the end would kill the process. Free pages at the end may never have been written.
+            if _used_bytes(handle) > os.path.getsize(self.path / DATA_FILE):
+                with handle.begin():
+                    if structural_faults(self.path):
+                        raise damaged(self.path, f"{DATA_FILE} is cut short")
+        except BaseException as error:
+            handle.close()
+            if isinstance(error, OSError):
+                raise DamagedIndexError(f"Cannot read {self.path} ({error.strerror}): open it again.") from error
+            raise
+        return handle
+
+
+def structural_faults(path: Path) -> list[str]:
+    """What is wrong with LMDB's own pages, found without mapping them. The caller keeps a transaction open."""
+    from lmdb.verify import VerifyError, verify
+
+    faults: list[str] = []
+    for _ in range(2):  # a commit just as the walk begins looks like a short file
+        try:
+            faults = verify(str(path))
+        except VerifyError as error:
+            faults = [str(error)]
+        if not faults:
+            break
+    return faults
+
+
+def _used_bytes(handle: lmdb.Environment) -> int:
+    return (handle.info()["last_pgno"] + 1) * handle.stat()["psize"]
+
+
+def _room() -> int:
+    if sys.platform == "win32":
+        return ROOM
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return ROOM if limit == resource.RLIM_INFINITY else max(MIN_ROOM, min(ROOM, limit // ROOM_SHARE))
+
+
+def _open_transactions() -> list[Transaction]:
+    return [transaction for environment in list(_environments.values()) for transaction in environment.transactions]
+
+
+def _writing_threads() -> set[int]:
+    return {transaction.thread for transaction in _open_transactions() if transaction.writes}
+
+
+_paused: list[Transaction] = []
+
+
+def _before_fork() -> None:
+    """Wait until no other thread is writing or inside LMDB, so that the child can close what it inherits."""
+    lock.acquire()
+    me = threading.get_ident()
+    _forks_waiting.add(me)
+    lock.wait_for(lambda: _writing_threads() <= {me})
+    for transaction in _open_transactions():
+        transaction.lock.acquire()
+        _paused.append(transaction)
+
+
+def _resume() -> None:
+    while _paused:
+        _paused.pop().lock.release()
+    _forks_waiting.discard(threading.get_ident())
+    lock.notify_all()
+    lock.release()
+
+
+def _after_fork_in_child() -> None:
+    for transaction in _paused:
+        transaction.disown()
+    for environment in list(_environments.values()):
+        environment.transactions.clear()
+        environment.close_if_idle()
+    _forks_waiting.clear()
+    _resume()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(before=_before_fork, after_in_parent=_resume, after_in_child=_after_fork_in_child)

@@ -1,0 +1,92 @@
+"""The index's folder: numbered generations, of which the highest counts, and scratch folders on their way in or out."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from retrieval.errors import StoreError
+
+DATA_FILE, LOCK_FILE = "data.mdb", "lock.mdb"
+
+_GENERATION = re.compile(r"generation-([1-9][0-9]*)")
+_SCRATCH = re.compile(r"scratch-[0-9a-f]{32}")
+_NETWORK_SYSTEMS = re.compile(
+    r"nfs4?|cifs|smb3|smbfs|afpfs|afs|webdav|davfs|ceph|lustre|(fuse\.)?(sshfs|glusterfs|rclone|s3fs|gcsfuse|gvfsd-fuse)"
+)
+
+
+def generation_path(folder: Path, number: int) -> Path:
+    return folder / f"generation-{number}"
+
+
+def current_generation(folder: Path) -> int:
+    """0 if the folder is missing or holds no index."""
+    try:
+        names = os.listdir(folder)
+    except FileNotFoundError:
+        return 0
+    except OSError as error:
+        raise StoreError(f"Cannot use {folder} as an index ({error.strerror}): name a folder you can read.") from error
+    number = max((int(found[1]) for name in names if (found := _GENERATION.fullmatch(name))), default=0)
+    if not number and (DATA_FILE in names or LOCK_FILE in names):
+        raise StoreError(f"{folder} holds an LMDB database that is not an index: name the index's own folder.")
+    return number
+
+
+@contextmanager
+def scratch(folder: Path) -> Iterator[Path]:
+    """A name to build under. Whatever still has it at the end is deleted."""
+    path = folder / f"scratch-{os.urandom(16).hex()}"
+    try:
+        yield path
+    except OSError as error:
+        raise StoreError(f"Cannot write in {folder} ({error.strerror}): check its permissions and space.") from error
+    finally:
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def publish(built: Path, folder: Path, number: int) -> None:
+    """Make a finished, closed database a generation. The rename is the commit."""
+    _flush(built)
+    built.rename(generation_path(folder, number))
+    _flush(folder)
+
+
+def _flush(folder: Path) -> None:
+    if os.name == "posix":  # Windows cannot open a folder, and journals renames itself
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def sweep(folder: Path, current: int) -> None:
+    """Delete what earlier runs left. The caller holds the write lock, so nobody is building."""
+    for name in os.listdir(folder):
+        if _SCRATCH.fullmatch(name):
+            shutil.rmtree(folder / name, ignore_errors=True)
+        elif (found := _GENERATION.fullmatch(name)) and int(found[1]) < current:
+            old = folder / name
+            # Renamed first, or a late opener would make new files in the half-deleted folder.
+            # Windows refuses while anyone has it open; a later sweep gets it.
+            with scratch(folder) as doomed, suppress(OSError):
+                if (old / DATA_FILE).exists():
+                    old.rename(doomed)
+
+
+def refuse_network(folder: Path) -> None:
+    import psutil
+
+    path = folder.resolve()
+    mounts = [mount for mount in psutil.disk_partitions(all=True) if path.is_relative_to(mount.mountpoint)]
+    mount = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)  # the last mounted is on top
+    remote = mount and (_NETWORK_SYSTEMS.fullmatch(mount.fstype) or "remote" in mount.opts.split(","))
+    if remote or path.drive.startswith("\\\\"):
+        raise StoreError(
+            f"{folder} is on a network share, where the index's locks do not hold: "
+            "put the index on a local disk with --index. The photos may stay on the share."
+        )

@@ -1,0 +1,114 @@
+"""The kernels that turn ranges of cells into runs of sketches in memory.
+
+They wait on memory, not on arithmetic, so they work in passes: each starts the loads that the next one needs.
+Whatever they read from a block is clamped, so a damaged one gives wrong runs but never ones outside it.
+"""
+
+import numpy as np
+
+from retrieval.kernels import kernel, load, prefetch, subroutine
+from retrieval.store.blocks import BUCKET_BYTES, FEATURE_BYTES, OWNER_BYTES, SKETCH_BYTES
+
+# A block's row in memory: its address (0 until it is looked up) and the fields of its key.
+ROW = np.dtype([("address", "i8"), ("first_cell", "i4"), ("last_cell", "i4"), ("features", "i4"), ("shift", "i4")])
+ROW_BYTES = ROW.itemsize
+
+# A segment for the kernels. `rows` is the address of its ROWs, which end with one past every cell;
+# `guide` that of an int32 for each 2**guide_shift cells: the first row that reaches them.
+SEGMENT = np.dtype([(name, "i8") for name in ("rows", "guide", "guide_shift", "first_cell", "end_cell")])
+
+# The part of one probe that falls in one block: the address of the block's ROW, and the range of cells wanted.
+VISIT = np.dtype([("row", "i8"), ("first_cell", "i4"), ("end_cell", "i4")])
+
+CACHE_LINE = 64
+BATCH = 64  # visits per pass: enough to hide a miss, few enough to stay in the first-level cache
+
+
+@subroutine
+def _read_row(row: int) -> tuple[int, int, int, int, int]:
+    """The fields of the ROW at an address."""
+    first_cell, last_cell = load(np.int32, row, 2), load(np.int32, row, 3)
+    return load(np.int64, row, 0), first_cell, last_cell, load(np.int32, row, 4), load(np.int32, row, 5)
+
+
+@kernel
+def find_blocks(
+    first_cells: np.ndarray, width: int, segments: np.ndarray, starts: np.ndarray, visits: np.ndarray
+) -> int:
+    """Fill VISITs starts[i]:starts[i + 1] for each of p probes; give how many of their blocks have no address yet.
+
+    `starts` is (p + 1,). If its last item exceeds the length of `visits`, call again with that many.
+    """
+    count = unknown = 0
+    for probe in range(len(first_cells)):
+        starts[probe] = count
+        for segment in segments:
+            low = max(np.int64(first_cells[probe]), segment.first_cell)
+            high = min(np.int64(first_cells[probe]) + width, segment.end_cell) - 1
+            if low > high:
+                continue
+            row = segment.rows + ROW_BYTES * load(np.int32, segment.guide, low >> segment.guide_shift)
+            while True:
+                address, first_cell, last_cell, _, _ = _read_row(row)
+                if first_cell > high:
+                    break
+                if last_cell >= low:
+                    if count < len(visits):
+                        visit = visits[count]
+                        visit.row = row
+                        visit.first_cell, visit.end_cell = max(low, first_cell), min(high, last_cell) + 1
+                    count += 1
+                    unknown += address == 0
+                    if last_cell > high:
+                        break
+                row += ROW_BYTES
+    starts[len(first_cells)] = count
+    return unknown
+
+
+@subroutine
+def _bucket(row: int, cell: int) -> int:
+    """The address of a cell's item in the directory of a ROW's block."""
+    address, first_cell, _, features, shift = _read_row(row)
+    return address + features * FEATURE_BYTES + BUCKET_BYTES * ((cell >> shift) - (first_cell >> shift))
+
+
+@subroutine
+def _count_before(row: int, cell: int) -> int:
+    """How many features of a ROW's block come before a cell, which is from its first to one past its last."""
+    address, _, _, features, shift = _read_row(row)
+    bucket = _bucket(row, cell)
+    first = min(np.int64(load(np.uint16, bucket, 0)), features)
+    if cell & ((1 << shift) - 1):  # within the bucket, bisect the owners' low bytes, without branches
+        owners = address + features * SKETCH_BYTES
+        count = min(np.int64(load(np.uint16, bucket, 1)), features) - first
+        while count > 1:
+            half = count >> 1
+            first += half * (load(np.uint8, owners, OWNER_BYTES * (first + half - 1)) < (cell & 0xFF))
+            count -= half
+        first += (count == 1) & (load(np.uint8, owners, OWNER_BYTES * first) < (cell & 0xFF))
+    return first
+
+
+@kernel
+def find_runs(visits: np.ndarray, sketches: np.ndarray, owners: np.ndarray, lengths: np.ndarray) -> None:
+    """For m VISITs, fill in the (m,) addresses of their first sketches and owners, and how many there are."""
+    for batch in range(0, len(visits), BATCH):
+        batch_end = min(batch + BATCH, len(visits))
+        for i in range(batch, batch_end):
+            prefetch(_bucket(visits[i].row, visits[i].first_cell))
+            prefetch(_bucket(visits[i].row, visits[i].end_cell))
+        for i in range(batch, batch_end):
+            row, cell = visits[i].row, visits[i].first_cell
+            address, _, _, features, shift = _read_row(row)
+            if (cell | visits[i].end_cell) & ((1 << shift) - 1):
+                first_owner = address + features * SKETCH_BYTES + OWNER_BYTES * load(np.uint16, _bucket(row, cell), 0)
+                prefetch(first_owner)
+                prefetch(first_owner + CACHE_LINE)
+        for i in range(batch, batch_end):
+            row = visits[i].row
+            address, _, _, features, _ = _read_row(row)
+            begin = _count_before(row, visits[i].first_cell)
+            sketches[i] = address + begin * SKETCH_BYTES
+            owners[i] = address + features * SKETCH_BYTES + begin * OWNER_BYTES
+            lengths[i] = max(_count_before(row, visits[i].end_cell) - begin, 0)

@@ -1,0 +1,111 @@
+"""One consistent state of the index, with what searching needs of it."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+
+from retrieval.errors import StoreError
+from retrieval.store import layout
+from retrieval.store.environment import Environment
+from retrieval.store.reader import Reader, read_catalogue
+from retrieval.store.transaction import Transaction
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from retrieval.store.tables import SketchTables
+
+Value = TypeVar("Value")
+
+
+class Spans(NamedTuple):
+    """For probe i, rows starts[i]:starts[i + 1] are the runs of features in its cells. A run may be empty.
+
+    The addresses hold while the snapshot is open, and need not be aligned. Removed contents may still have features
+    here, and a damaged block may name any slot: check a slot against `feature_counts`, and against its length.
+    """
+
+    starts: "np.ndarray"  # (p + 1,) int64
+    sketches: "np.ndarray"  # (m,) int64: the address of a run's sketches, two uint64 each
+    owners: "np.ndarray"  # (m,) int64: the address of its owners, uint32 with the slot in the top 24 bits
+    lengths: "np.ndarray"  # (m,) int64
+
+
+class Snapshot(Reader):
+    """A context manager that threads may share. Keep it briefly: while it is open, writers cannot reuse space.
+
+    Its arrays are shared with other snapshots, and must not be changed.
+    """
+
+    def __init__(self, environment: Environment, transaction: Transaction) -> None:
+        self.environment = environment
+        self._open = True
+        commit, memo = environment.cache.get("state", (None, {}))
+        if commit != transaction.id:
+            environment.cache["state"] = transaction.id, (memo := {})
+        self._memo: dict[str, Any] = memo
+        super().__init__(transaction, self._once("catalogue", lambda: read_catalogue(transaction)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if not self._open:
+            return
+        self._open = False
+        overtaken = self.environment.overtook(self.transaction)
+        self.environment.end(self.transaction)
+        self.environment.release()
+        if overtaken:
+            self.environment.cache.clear()
+            raise StoreError(
+                f"The index in {self.transaction.path.parent} changed while it was read without a lock: "
+                "try again, or let this user write to its lock.mdb."
+            )
+
+    @property
+    def version(self) -> tuple[str, int]:
+        """Equal between two snapshots of an index only if nothing was committed between them."""
+        return self.transaction.path.name, self.transaction.id
+
+    @property
+    def feature_counts(self) -> "np.ndarray":
+        """uint16 per slot; 0 where the content was removed."""
+        return self._once("slots", self._read_slots)[0]
+
+    @property
+    def tiebreaks(self) -> "np.ndarray":
+        """uint32 per slot, from the digest, so that the order of equals does not depend on the index's history."""
+        return self._once("slots", self._read_slots)[1]
+
+    @property
+    def feature_total(self) -> int:
+        return self.catalogue.features
+
+    def spans(self, first_cells: "np.ndarray", width: int) -> Spans:
+        """Where the features are whose cells lie in [first, first + width), for each of the (p,) uint32 given.
+
+        `width` is a power of two up to 65,536, and every first cell a multiple of it.
+        """
+        self.transaction.require_open()
+        return Spans._make(self._once("tables", self._read_tables).spans(self.transaction, first_cells, width))
+
+    def _once(self, name: str, make: Callable[[], Value]) -> Value:
+        """Made once per commit. Threads that race may each make one, but all get the same."""
+        return self._memo[name] if name in self._memo else self._memo.setdefault(name, make())
+
+    def _read_slots(self) -> tuple["np.ndarray", "np.ndarray"]:
+        import numpy as np
+
+        chunks = range(-(-self.catalogue.next_slot // layout.SLOTS_PER_CHUNK))
+        joined = b"".join(self.transaction.view(layout.numbered(layout.SLOTS, chunk)) for chunk in chunks)
+        rows = np.frombuffer(joined, [("features", "<u2"), ("tiebreak", "<u4")], self.catalogue.next_slot)
+        return rows["features"].copy(), rows["tiebreak"].copy()
+
+    def _read_tables(self) -> "SketchTables":
+        from retrieval.store.tables import SketchTables
+
+        tables = self.environment.cache["tables"] = SketchTables(self, self.environment.cache.get("tables"))
+        return tables

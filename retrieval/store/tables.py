@@ -1,0 +1,142 @@
+"""What readers keep in memory to reach the sketches: where each block is, and the sorted tail."""
+
+from typing import Any
+
+import numpy as np
+
+from retrieval.errors import ArgumentError
+from retrieval.fingerprint import CELL_BITS
+from retrieval.store import blocks, probing
+from retrieval.store.blocks import Block
+from retrieval.store.catalogue import ALL_CELLS, Segment
+from retrieval.store.reader import Reader
+from retrieval.store.transaction import Transaction
+
+MAX_WIDTH = 1 << 16
+LEAF_VALUE_BYTES = 1 << 14  # a value under half a page (LMDB's are at most 32 KB) lives in a leaf, which does move
+FRESH_SLOTS = 16  # the newest contents are sorted apart, so that a query after each add does not sort the whole tail
+GUIDE_BITS = 3  # a guide has about 2**3 items per block, so the first row tried is nearly always the right one
+
+
+class BlockMap:
+    """The blocks of one segment, in the form that the kernels read."""
+
+    def __init__(self, fields: Any) -> None:
+        """`fields` is indexed by the names of Block's fields, and gives a column for each."""
+        count = len(fields["features"])
+        self.rows = np.zeros(count + 1, probing.ROW)
+        for name in Block._fields:
+            self.rows[name][:count] = fields[name]
+        self.rows["first_cell"][count] = self.rows["last_cell"][count] = ALL_CELLS
+        self._guide_shift = max(0, CELL_BITS - GUIDE_BITS - count.bit_length())
+        reached = np.bincount((self.rows["last_cell"] >> self._guide_shift) + 1)
+        self._guide = reached.cumsum(dtype=np.int32)
+
+    def describe(self, first_cell: int = 0, end_cell: int = ALL_CELLS) -> tuple[int, ...]:
+        """A probing.SEGMENT."""
+        return self.rows.ctypes.data, self._guide.ctypes.data, self._guide_shift, first_cell, end_cell
+
+
+class StoredMap(BlockMap):
+    """A segment on disk. LMDB never moves a large value, so its address holds in every snapshot that lists it."""
+
+    def __init__(self, transaction: Transaction, segment: Segment, shorter: "StoredMap | None") -> None:
+        """`shorter` is the map of the same segment from earlier in the merge that writes it."""
+        known = np.empty(0, blocks.KEY) if shorter is None else shorter._keys
+        self.first_block: int = segment.first_block if shorter is None else shorter.first_block
+        self.end_block = segment.end_block
+        added = blocks.block_keys(transaction, segment, self.first_block + len(known), self.end_block)
+        self._keys: np.ndarray = np.frombuffer(known.tobytes() + added.tobytes(), blocks.KEY)
+        super().__init__(self._keys)
+        self._copies: list[np.ndarray] = []
+        if shorter is not None:
+            self._copies = shorter._copies
+            self.rows["address"][: len(known)] = shorter.rows["address"][:-1]
+
+    def look_up(self, transaction: Transaction, rows: np.ndarray) -> None:
+        """Find the blocks whose ROWs are at these addresses. It is done on demand because it loads their pages."""
+        numbers = (rows - self.rows.ctypes.data) // probing.ROW_BYTES
+        wanted = np.zeros(len(self.rows), bool)
+        wanted[numbers[(numbers >= 0) & (numbers < len(self._keys))]] = True
+        numbers = np.flatnonzero(wanted & (self.rows["address"] == 0))
+        keys, rows = self._keys[numbers].tobytes(), self.rows[numbers]
+        sizes = np.asarray(Block._make(rows[name] for name in Block._fields).stored_bytes())
+        addresses, step = [], blocks.KEY.itemsize
+        for at, size in zip(range(0, len(keys), step), sizes.tolist(), strict=True):
+            value = transaction.peek(key := keys[at : at + step])
+            if value is None or len(value) != size:
+                raise transaction.damaged(key, "is not the size that its key says")
+            block = np.frombuffer(value, np.uint8)
+            if size <= LEAF_VALUE_BYTES:
+                self._copies.append(block := block.copy())
+            addresses.append(block.ctypes.data)
+        self.rows["address"][numbers] = addresses
+
+
+class TailMap(BlockMap):
+    """Contents that are in no segment yet, sorted into blocks in memory."""
+
+    def __init__(self, reader: Reader, first_slot: int) -> None:
+        self.first_slot, self.end_slot, self.commit = first_slot, reader.catalogue.next_slot, reader.transaction.id
+        packed = list(blocks.pack_blocks(blocks.forward_features(reader, reader.slots(first_slot)).sorted()))
+        self._values = [np.frombuffer(value, np.uint8) for _, value in packed]
+        super().__init__({name: [getattr(block, name) for block, _ in packed] for name in Block._fields})
+        self.rows["address"][:-1] = [value.ctypes.data for value in self._values]
+
+    def serves(self, reader: Reader, first_slot: int) -> bool:
+        """One made later may lack contents that this reader still has."""
+        return self.first_slot == first_slot and self.commit <= reader.transaction.id
+
+
+class SketchTables:
+    """All the sketches of one state of the index. What an earlier state's tables know is taken over."""
+
+    def __init__(self, reader: Reader, earlier: "SketchTables | None") -> None:
+        known = {} if earlier is None else earlier._stored
+        segments = reader.catalogue.segments
+        self._stored: dict[int, StoredMap] = {
+            segment.number: _stored_map(reader, segment, known.get(segment.number)) for segment in segments
+        }
+        self._tail: list[TailMap] = _tail_maps(reader, [] if earlier is None else earlier._tail)
+        described = [self._stored[s.number].describe(s.first_cell, s.end_cell) for s in segments]
+        self._segments = np.array(described + [tail.describe() for tail in self._tail], probing.SEGMENT)
+
+    def spans(self, transaction: Transaction, first_cells: np.ndarray, width: int) -> tuple[np.ndarray, ...]:
+        first_cells = np.require(first_cells, np.uint32, ["C", "W"])
+        if not 0 < width <= MAX_WIDTH or width & (width - 1) or np.bitwise_or.reduce(first_cells) & (width - 1):
+            raise ArgumentError(f"A probe's width is a power of two up to {MAX_WIDTH:,} that divides its first cell.")
+        starts = np.empty(len(first_cells) + 1, np.int64)
+        visits = np.empty(len(first_cells) * (len(self._segments) + 1), probing.VISIT)
+        unknown = probing.find_blocks(first_cells, int(width), self._segments, starts, visits)
+        if starts[-1] > len(visits):
+            visits = np.empty(starts[-1], probing.VISIT)
+            probing.find_blocks(first_cells, int(width), self._segments, starts, visits)
+        visits = visits[: starts[-1]]
+        if unknown:
+            for stored in self._stored.values():
+                stored.look_up(transaction, visits["row"])
+        sketches, owners, lengths = np.empty((3, len(visits)), np.int64)
+        probing.find_runs(visits, sketches, owners, lengths)
+        return starts, sketches, owners, lengths
+
+
+def _stored_map(reader: Reader, segment: Segment, known: StoredMap | None) -> StoredMap:
+    """A map may list more blocks than this state has: they lie outside the segment's cells, and are never visited."""
+    if known is None or known.first_block > segment.first_block:
+        return StoredMap(reader.transaction, segment, None)
+    if known.end_block >= segment.end_block:
+        return known
+    return StoredMap(reader.transaction, segment, known if known.end_block >= segment.first_block else None)
+
+
+def _tail_maps(reader: Reader, known: list[TailMap]) -> list[TailMap]:
+    first, end = reader.catalogue.tail_slot, reader.catalogue.next_slot
+    if first == end:
+        return []
+    if not known or not known[0].serves(reader, first) or end - known[0].end_slot > FRESH_SLOTS:
+        return [TailMap(reader, first)]
+    older, fresh = known[0], known[-1]
+    if older.end_slot == end:
+        return [older]
+    current = fresh.serves(reader, older.end_slot) and fresh.end_slot == end
+    return [older, fresh if current else TailMap(reader, older.end_slot)]

@@ -1,0 +1,179 @@
+"""An LMDB transaction whose values carry checksums, whose errors are ours, and which threads may share."""
+
+import threading
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+from zlib import crc32
+
+import lmdb
+
+from retrieval.errors import DamagedIndexError, StoreError
+
+Result = TypeVar("Result")
+
+CHECKSUM_BYTES = 4
+_RESIDUE = 0x2144DF1C  # the CRC-32 of anything followed by its own CRC-32
+_PAGE_ROWS = 1024  # a scan holds the lock, and copies, this many at a time
+_DAMAGE = (
+    lmdb.CorruptedError,
+    lmdb.PageNotFoundError,
+    lmdb.InvalidError,
+    lmdb.VersionMismatchError,
+    lmdb.IncompatibleError,
+    lmdb.CursorFullError,
+    lmdb.BadTxnError,
+)
+
+
+def damaged(path: Path, fault: str) -> DamagedIndexError:
+    return DamagedIndexError(
+        f"The index in {path.parent} is damaged ({fault}): restore a backup, or move it away and index again."
+    )
+
+
+def translated(path: Path, error: lmdb.Error) -> StoreError:
+    if isinstance(error, _DAMAGE):
+        return damaged(path, str(error))
+    if isinstance(error, lmdb.MapFullError | lmdb.MapResizedError | lmdb.MemoryError):
+        return StoreError(f"The index in {path.parent} needs more address space: raise `ulimit -v` and try again.")
+    return StoreError(
+        f"Cannot use the index in {path.parent} ({error}): check that its disk is there and not full, and try again."
+    )
+
+
+def seal(key: bytes, value: bytes) -> bytes:
+    """The value as it is stored. Its checksum covers the key too."""
+    return value + crc32(value, crc32(key)).to_bytes(CHECKSUM_BYTES, "little")
+
+
+def is_intact(key: bytes, stored: bytes | bytearray | memoryview) -> bool:
+    return crc32(stored, crc32(key)) == _RESIDUE
+
+
+class Transaction:
+    """No LMDB object outlives a call here, so that a forked child can drop the handle without aborting it."""
+
+    def __init__(self, path: Path, writes: bool) -> None:
+        self.path = path
+        self.writes = writes
+        self.thread = threading.get_ident()
+        self.lock = threading.Lock()
+        self.id = 0
+        self._handle: Any = None
+
+    def begin(self, environment: lmdb.Environment) -> None:
+        try:
+            self._handle = environment.begin(write=self.writes, buffers=True)
+        except lmdb.ReadersFullError:
+            environment.reader_check()  # frees the places of killed readers
+            self._handle = environment.begin(write=self.writes, buffers=True)
+        self.id = self._handle.id()
+
+    def commit(self) -> None:
+        self._call(lambda handle: handle.commit())
+
+    def abort(self) -> None:
+        with self.lock:
+            if self._handle is not None:
+                self._handle.abort()
+                self._handle = None
+
+    def disown(self) -> None:
+        """In a forked child: the binding frees an inherited handle without touching the parent's place as a reader."""
+        self._handle = None
+
+    def require_open(self) -> None:
+        if self._handle is None:
+            raise StoreError("This view of the index has ended: take a new one.")
+
+    def _call(self, operation: Callable[[Any], Result]) -> Result:
+        with self.lock:
+            self.require_open()
+            try:
+                return operation(self._handle)
+            except lmdb.Error as error:
+                raise translated(self.path, error) from error
+
+    def damaged(self, key: bytes, fault: str) -> DamagedIndexError:
+        return damaged(self.path, f"record {key[:40]!r} {fault}")
+
+    def peek(self, key: bytes) -> memoryview | None:
+        """The stored bytes in place, unchecked. They dangle after the next write or the transaction's end."""
+        return self._call(lambda handle: handle.get(key))
+
+    def view(self, key: bytes) -> memoryview:
+        """Like `peek`, for a record that must be there, with its checksum verified and cut off."""
+        stored = self.peek(key)
+        if stored is None:
+            raise self.damaged(key, "is missing")
+        return self._opened(key, stored)
+
+    def get(self, key: bytes) -> bytes | None:
+        stored = self.peek(key)
+        return None if stored is None else self._opened(key, stored).tobytes()
+
+    def _opened(self, key: bytes, stored: memoryview) -> memoryview:
+        if not is_intact(key, stored):
+            raise self.damaged(key, "fails its checksum")
+        return stored[:-CHECKSUM_BYTES]
+
+    def put(self, key: bytes, value: bytes) -> None:
+        self.put_sealed(key, seal(key, value))
+
+    def put_sealed(self, key: bytes, stored: bytes) -> None:
+        self._call(lambda handle: handle.put(key, stored))
+
+    def delete(self, key: bytes) -> bool:
+        return self._call(lambda handle: handle.delete(key))
+
+    def joined_keys(self, start: bytes, count: int) -> bytes:
+        """So many keys from `start` on, end to end."""
+
+        def read(handle: Any) -> bytes:
+            cursor = handle.cursor()
+            return b"".join(islice(cursor.iternext(values=False), count)) if cursor.set_range(start) else b""
+
+        return self._call(read)
+
+    def keys(self, prefix: bytes) -> Iterator[bytes]:
+        """The keys with a prefix, in order, without loading their values."""
+
+        def read(handle: Any) -> list[bytes]:
+            cursor, page = handle.cursor(), []
+            for view in islice(cursor.iternext(values=False), _PAGE_ROWS) if cursor.set_range(start) else ():
+                if not (key := view.tobytes()).startswith(prefix):
+                    break
+                page.append(key)
+            return page
+
+        start = prefix
+        while len(page := self._call(read)) == _PAGE_ROWS:
+            yield from page
+            start = self._after(start, page[-1])
+        yield from page
+
+    def items(self, prefix: bytes, start: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
+        """The keys with a prefix from `start` on, and their checked values."""
+
+        def read(handle: Any) -> list[tuple[bytes, bytes]]:
+            cursor, page = handle.cursor(), []
+            for view, stored in islice(cursor.iternext(), _PAGE_ROWS) if cursor.set_range(start) else ():
+                if not (key := view.tobytes()).startswith(prefix):
+                    break
+                if crc32(stored := stored.tobytes(), crc32(key)) != _RESIDUE:
+                    raise self.damaged(key, "fails its checksum")
+                page.append((key, stored[:-CHECKSUM_BYTES]))
+            return page
+
+        start = max(prefix, start)
+        while len(page := self._call(read)) == _PAGE_ROWS:
+            yield from page
+            start = self._after(start, page[-1][0])
+        yield from page
+
+    def _after(self, start: bytes, last: bytes) -> bytes:
+        if last < start:  # the scan would go round for ever
+            raise self.damaged(last, "is out of order")
+        return last + b"\0"
