@@ -1,1 +1,50 @@
-"""Image search by local features."""
+"""Image search by local features. Each name is imported at its first use, so importing the package costs nothing."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from retrieval.errors import ArgumentError as ArgumentError
+    from retrieval.errors import DamagedIndexError as DamagedIndexError
+    from retrieval.errors import ImageError as ImageError
+    from retrieval.errors import MissingIndexError as MissingIndexError
+    from retrieval.errors import PathError as PathError
+    from retrieval.errors import ReadOnlyError as ReadOnlyError
+    from retrieval.errors import RetrievalError as RetrievalError
+    from retrieval.errors import StoreError as StoreError
+    from retrieval.errors import UnknownIdError as UnknownIdError
+    from retrieval.index import Index as Index
+    from retrieval.indexing.records import Record as Record
+    from retrieval.indexing.reports import SyncReport as SyncReport
+    from retrieval.results import Hit as Hit
+    from retrieval.results import Hits as Hits
+
+_MODULES = {
+    "ArgumentError": "errors",
+    "DamagedIndexError": "errors",
+    "ImageError": "errors",
+    "MissingIndexError": "errors",
+    "PathError": "errors",
+    "ReadOnlyError": "errors",
+    "RetrievalError": "errors",
+    "StoreError": "errors",
+    "UnknownIdError": "errors",
+    "Index": "index",
+    "Record": "indexing.records",
+    "SyncReport": "indexing.reports",
+    "Hit": "results",
+    "Hits": "results",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name in _MODULES:
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -47,3 +47,7 @@ class UnknownIdError(RetrievalError, LookupError):
 
 class PathError(RetrievalError):
     """A file or folder that was named is not there, or not where it should be."""
+
+    @classmethod
+    def missing(cls, path: str) -> "PathError":
+        return cls(f"{path} does not exist; check the spelling, and that its drive is connected")

@@ -1,0 +1,20 @@
+"""The `retrieve` command: parse, call the library, present. Commands import what they need when they run."""
+
+import sys
+
+from retrieval.cli import process
+from retrieval.errors import ArgumentError, RetrievalError
+
+
+def main() -> None:
+    process.configure()
+    from retrieval.cli.app import app
+    from retrieval.cli.output import warn
+
+    try:
+        app(prog_name="retrieve")
+    except (RetrievalError, OSError) as error:
+        warn(f"Error: {error}")
+        sys.exit(2 if isinstance(error, ArgumentError) else 1)
+    finally:
+        process.prepare_exit()

@@ -1,0 +1,52 @@
+"""The list of commands."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+import retrieval
+from retrieval.cli import indexing, inspection, query, upkeep, warmup
+from retrieval.cli.output import say
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "index": indexing.index,
+    "query": query.query,
+    "list": inspection.list_images,
+    "info": inspection.info,
+    "check": inspection.check,
+    "remove": upkeep.remove,
+    "compact": upkeep.compact,
+    "relocate": upkeep.relocate,
+    "merge": upkeep.merge,
+    "warmup": warmup.warmup,
+}
+
+# Plain help: formatting it with rich would double the time that it takes to appear.
+app = typer.Typer(
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for name, command in COMMANDS.items():
+    app.command(name)(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"retrieval {retrieval.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def retrieve(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Find where else you have a picture: its copies, its original, and other shots of the same thing.
+
+    \b
+    Example:
+      retrieve index ~/Pictures
+      retrieve query screenshot.png
+    """

@@ -1,0 +1,68 @@
+"""Commands that read the index and change nothing: `list`, `info` and `check`."""
+
+import typer
+
+from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Json, Quiet, Under, open_index
+from retrieval.cli.output import count, emit, quoted, say, size, warn
+
+
+def list_images(
+    under: Under = None, index_path: IndexPath = DEFAULT_INDEX, as_json: Json = False, quiet: Quiet = False
+) -> None:
+    """Print the id of every indexed image.
+
+    \b
+    Example:
+      retrieve list --under ~/Pictures/2019 --json
+    """
+    with open_index(index_path) as index:
+        for record in index.records(under=under):
+            if as_json:
+                emit(record.to_json())
+            else:
+                say(record.id)
+
+
+def info(index_path: IndexPath = DEFAULT_INDEX, as_json: Json = False, quiet: Quiet = False) -> None:
+    """Show the index's size and the folders that it follows.
+
+    \b
+    Example:
+      retrieve info --index ~/photo-index
+    """
+    with open_index(index_path) as index:
+        facts = index.info()
+    if as_json:
+        emit(facts)
+        return
+    say(
+        f"index     {facts['path']}",
+        f"images    {facts['images']:,} ({facts['distinct']:,} distinct)",
+        f"features  {facts['features']:,}",
+        f"size      {size(facts['bytes'])}",
+        f"format    {facts['format']}",
+    )
+    for folder in facts["folders"]:
+        say(f"follows   {folder['path']}" + "".join(f" --exclude {quoted(pattern)}" for pattern in folder["exclude"]))
+
+
+def check(index_path: IndexPath = DEFAULT_INDEX, as_json: Json = False, quiet: Quiet = False) -> None:
+    """Read the whole index and report any damage.
+
+    The exit status is 1 if there is some.
+
+    \b
+    Example:
+      retrieve check && echo sound
+    """
+    with open_index(index_path) as index:
+        faults = index.check()
+        if as_json:
+            emit({"ok": not faults, "faults": faults})
+        elif faults:
+            say(*faults)
+        elif not quiet:
+            say(f"The index is sound: {count(len(index), 'image')}.")
+    if faults:
+        warn("Error: the index is damaged; restore it from a backup, or index the photos again into a new folder")
+        raise typer.Exit(1)

@@ -1,0 +1,43 @@
+"""Settings of the whole process, which a command may change and the library may not."""
+
+import gc
+import io
+import os
+import signal
+import sys
+from contextlib import suppress
+
+INTERRUPTED = 130
+SHOW_CURSOR = "\x1b[?25h"
+# Importing numba makes some 200,000 objects and no garbage; at Python's default of 700 they are scanned over and over.
+OBJECTS_PER_COLLECTION = 300_000
+
+
+def configure() -> None:
+    """Call this before numpy is imported."""
+    signal.signal(signal.SIGINT, _leave_at_once)
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def keep_opencv_on_one_thread() -> None:
+    """For commands whose workers are their parallelism. Call this before OpenCV is imported."""
+    os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
+
+
+def prepare_exit() -> None:
+    """Spare the interpreter its last collections, which take a tenth of a query's time once numba is loaded."""
+    gc.freeze()
+
+
+def _leave_at_once(*_: object) -> None:
+    """An index is sound after any exit, while unwinding would wait for whatever a worker is decoding or compiling."""
+    with suppress(OSError, RuntimeError):  # the signal may have come in the middle of a write
+        sys.stdout.flush()
+    with suppress(OSError):
+        os.write(2, f"{SHOW_CURSOR if os.isatty(2) else ''}\nInterrupted.\n".encode())
+    os._exit(INTERRUPTED)

@@ -1,0 +1,137 @@
+"""`retrieve query`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+import typer
+
+from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Json, Quiet, Under, Workers, open_index
+from retrieval.cli.output import emit, say, warn
+from retrieval.errors import ArgumentError, ImageError, RetrievalError, StoreError
+
+if TYPE_CHECKING:
+    from retrieval.index import Index
+    from retrieval.results import Hit, Hits
+
+WARNINGS = {"too_few_features": "The picture has too little detail to search by, so a match may have been missed."}
+HEADER = f"  {'kind':10}{'confidence':>10}{'inliers':>9}{'of query':>10}{'of image':>10}{'size':>13}  image"
+
+
+class Effort(StrEnum):
+    fast = "fast"
+    normal = "normal"
+    thorough = "thorough"
+
+
+class Question(NamedTuple):
+    name: str  # as given
+    subject: dict[str, Any] | RetrievalError  # the picture or the id, as `Index.query` takes it
+
+
+def query(
+    images: Annotated[
+        list[str] | None, typer.Argument(metavar="IMAGE...", help="Pictures, folders of them, or - for standard input.")
+    ] = None,
+    ids: Annotated[
+        list[str] | None, typer.Option("--id", metavar="ID", help="Ask with an indexed image, leaving itself out.")
+    ] = None,
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="The most results for each query.")] = 10,
+    candidates: Annotated[bool, typer.Option("--all", help="Also show candidates that were not verified.")] = False,
+    region: Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Search for this part, in pixels.")] = None,
+    under: Under = None,
+    skip_self: Annotated[bool, typer.Option("--skip-self", help="Leave out the query's own file.")] = False,
+    effort: Annotated[Effort, typer.Option(help="How hard to look for other viewpoints.")] = Effort.normal,
+    index_path: IndexPath = DEFAULT_INDEX,
+    workers: Workers = None,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Find the indexed images that show the same thing.
+
+    \b
+    Example:
+      retrieve query screenshot.png --top 3
+    """
+    from retrieval.parallel import ordered_map
+
+    images, ids = images or [], ids or []
+    if not images and not ids:
+        raise ArgumentError("give an IMAGE to search with, or --id ID")
+    if images.count("-") > 1:
+        raise ArgumentError("standard input can be read only once; give - once")
+    options = {"top": top, "candidates": candidates, "under": under, "skip_self": skip_self, "effort": effort.value}
+    options["region"] = None if region is None else _parse_region(region)
+    failed = False
+    with open_index(index_path, workers=workers) as index:
+        if not quiet and next(index.records(under=under, limit=1), None) is None:
+            warn(f"The index holds no images{f' under {under}' if under else ''}; add some with: retrieve index PATH")
+        questions = [*_questions(images), *(Question(id, {"id": id}) for id in ids)]
+        threads = min(index.workers, len(questions))
+        with closing(ordered_map(lambda question: _ask(index, question, options), questions, threads)) as answers:
+            for (name, _), answer in zip(questions, answers, strict=True):
+                if isinstance(answer, RetrievalError):
+                    failed = True
+                    warn(f"Error: {name}: {answer}")
+                if as_json:
+                    emit(_as_json(name, answer))
+                elif not isinstance(answer, RetrievalError):
+                    _print_table(name, answer)
+                sys.stdout.flush()
+    raise typer.Exit(int(failed))
+
+
+def _parse_region(text: str) -> tuple[float, ...]:
+    try:
+        x, y, width, height = map(float, text.split(","))
+        if width >= 1 and height >= 1 and abs(x + y + width + height) < float("inf"):
+            return x, y, width, height
+    except ValueError:
+        pass
+    raise ArgumentError("--region takes four numbers X,Y,W,H, with W and H at least 1, as in --region 100,50,400,300")
+
+
+def _questions(images: list[str]) -> Iterator[Question]:
+    from retrieval.indexing.rules import list_pictures
+
+    for image in images:
+        if image == "-":
+            yield Question(image, {"picture": sys.stdin.buffer})
+        elif files := list(list_pictures(image)):
+            yield from (Question(file, {"picture": file}) for file in files)
+        else:
+            yield Question(image, ImageError("the folder holds no pictures; name one that does"))
+
+
+def _ask(index: "Index", question: Question, options: dict[str, Any]) -> "Hits | RetrievalError":
+    if isinstance(question.subject, RetrievalError):
+        return question.subject
+    try:
+        return index.query(**question.subject, **options)
+    except StoreError:
+        raise
+    except RetrievalError as error:
+        return error
+
+
+def _as_json(name: str, answer: "Hits | RetrievalError") -> dict[str, Any]:
+    if isinstance(answer, RetrievalError):
+        return {"query": name, "error": str(answer)}
+    return {"query": name, "results": [hit.to_json() for hit in answer], "warnings": answer.warnings}
+
+
+def _print_table(name: str, hits: "Hits") -> None:
+    say(name, *([HEADER, *map(_row, hits)] if hits else []))
+    if not any(hits):
+        say("  No match: none of these candidates was verified." if hits else "  No match.")
+    sys.stdout.flush()
+    for warning in hits.warnings:
+        warn(f"  {WARNINGS.get(warning, warning)}")
+
+
+def _row(hit: "Hit") -> str:
+    shares = f"{hit.query_coverage:>10.0%}{hit.coverage:>10.0%}" if hit else f"{'-':>10}{'-':>10}"
+    evidence = f"{hit.confidence:>10.2f}{hit.inliers:>9}{shares}{f'{hit.width}x{hit.height}':>13}"
+    return f"  {hit.kind:10}{evidence}  {hit.id}{'  (mirrored)' if hit.mirrored else ''}"

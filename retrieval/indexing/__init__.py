@@ -1,0 +1,1 @@
+"""Walk folders, decide what changed, extract in parallel, commit."""

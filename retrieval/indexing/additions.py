@@ -1,0 +1,85 @@
+"""Put in pictures one by one, under ids of the caller's choosing. A sync never drops them."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from retrieval.errors import ArgumentError, RetrievalError
+from retrieval.images import Picture, load
+from retrieval.indexing.intake import Intake, Prepared, in_commits, is_path, make_thumbnail
+from retrieval.indexing.library import Library
+from retrieval.indexing.stamps import take_stamp
+from retrieval.parallel import ordered_map
+from retrieval.paths import canonical
+from retrieval.store import Stamp, Store, Writer
+
+MAX_ID_LENGTH = 32_768  # the longest path on any system
+MAX_METADATA_BYTES = 1 << 20  # it is parsed for each result and each filter
+
+
+class Request(NamedTuple):
+    picture: Picture | RetrievalError
+    id: str | None
+    metadata: Any
+    thumbnail: bool
+
+
+class Addition(NamedTuple):
+    id: str
+    stamp: Stamp | None  # only when the id is the picture's own path
+    metadata: Any
+    prepared: Prepared
+    thumbnail: bytes | None
+
+
+def check_metadata(metadata: Any) -> None:
+    try:
+        size = len(json.dumps(metadata, allow_nan=False))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ArgumentError(f"metadata must be a JSON value: {error}") from error
+    if size > MAX_METADATA_BYTES:
+        raise ArgumentError(f"metadata is limited to {MAX_METADATA_BYTES >> 20} MiB of JSON; store a key to it instead")
+
+
+def add_all(store: Store, intake: Intake, requests: Iterable[Request], workers: int) -> Iterator[str | RetrievalError]:
+    """Each picture's id once it is durable, or why it was refused."""
+
+    def attempt(request: Request) -> Addition | RetrievalError:
+        try:
+            return _prepare(intake, request)
+        except RetrievalError as error:
+            return error.with_traceback(None)  # whose frames hold the picture
+
+    with closing(ordered_map(attempt, requests, workers)) as outcomes:
+        for number, batch in enumerate(in_commits(outcomes)):
+            if number:
+                store.upkeep(bulk=True)
+            with store.write() as writer:
+                ids = [_write(writer, item) if isinstance(item, Addition) else item for item in batch]
+            yield from ids
+    store.upkeep()
+
+
+def _prepare(intake: Intake, request: Request) -> Addition:
+    picture, id = request.picture, request.id
+    if isinstance(picture, RetrievalError):
+        raise picture
+    if id is not None and not (isinstance(id, str) and 0 < len(id) <= MAX_ID_LENGTH):
+        raise ArgumentError(f"an id must be a string of 1 to {MAX_ID_LENGTH:,} characters")
+    check_metadata(request.metadata)
+    path = canonical(picture) if is_path(picture) else None
+    stamp = take_stamp(path) if path and id in (None, path) else None
+    source = load(path or picture)
+    thumbnail = make_thumbnail(source) if request.thumbnail else None
+    return Addition(id or path or source.digest.hex(), stamp, request.metadata, intake.prepare(source), thumbnail)
+
+
+def _write(writer: Writer, addition: Addition) -> str:
+    slot = addition.prepared.store(writer)
+    writer.put(addition.id, slot, stamp=addition.stamp, metadata=addition.metadata)
+    if addition.thumbnail:
+        writer.set_thumbnail(slot, addition.thumbnail)
+    if addition.stamp and writer.tombstone_count():
+        Library.load(writer).unremove(writer, addition.id)
+    return addition.id

@@ -1,0 +1,89 @@
+"""Find, remove, rename and copy what is indexed already."""
+
+import os
+from collections.abc import Iterable, Sequence
+
+from retrieval.errors import ArgumentError, PathError, StoreError, UnknownIdError
+from retrieval.indexing.library import Library
+from retrieval.paths import AnyPath, as_prefix, canonical, rebased
+from retrieval.store import Entry, Reader, Store, Writer
+
+
+def find(reader: Reader, name: AnyPath) -> Entry | None:
+    """The entry with this id, or else that of the file with this path, however it is spelled."""
+    if isinstance(name, str) and name and (entry := reader.entry(name)):
+        return entry
+    try:
+        return reader.entry(canonical(name))
+    except ArgumentError:
+        return None
+
+
+def require(reader: Reader, name: AnyPath) -> Entry:
+    if entry := find(reader, name):
+        return entry
+    raise UnknownIdError(f"no image in the index has the id {str(name)!r}; `retrieve list` shows the ids")
+
+
+def remove(writer: Writer, names: Iterable[AnyPath]) -> int:
+    """Remove images, and folders that are given as path objects; keep them out of later syncs; count the images."""
+    library, removed = Library.load(writer), 0
+    for name in names:
+        if entry := find(writer, name):
+            ids, path = [entry.id], entry.id if entry.stamp else None
+        elif isinstance(name, os.PathLike) and library.knows(writer, path := canonical(name)):
+            ids = list(writer.stamps(as_prefix(path)))
+        else:
+            continue
+        removed += sum(map(writer.remove, ids))
+        if path:
+            writer.add_tombstone(path)
+            library.forget(path)
+    library.save(writer)
+    return removed
+
+
+def relocate(writer: Writer, old: AnyPath, new: AnyPath) -> int:
+    """Rename the ids of the files in a folder that has moved, and count them."""
+    target = canonical(new)
+    if not os.path.exists(target):
+        raise PathError.missing(target)
+    library = Library.load(writer)
+    # The old place may be a link to the new one by now, so its spelling is tried before what it resolves to.
+    for source in dict.fromkeys((os.path.abspath(old), canonical(old))):
+        if library.knows(writer, source):
+            break
+    else:
+        raise PathError(f"nothing in the index lies in {os.fspath(old)}; `retrieve info` shows its folders")
+    entries = [entry for entry in (writer.entry(source), *writer.entries(as_prefix(source))) if entry and entry.stamp]
+    for entry in entries:
+        writer.remove(entry.id)
+    for entry in entries:
+        id = rebased(entry.id, source, target)
+        there = writer.entry(id)  # the new place may have been indexed already
+        metadata = there.metadata if there and entry.metadata is None else entry.metadata
+        writer.put(
+            id, entry.slot, stamp=entry.stamp, synced=entry.synced and (not there or there.synced), metadata=metadata
+        )
+    library.relocate(source, target)
+    library.save(writer)
+    return len(entries)
+
+
+def merge(store: Store, sources: Sequence[Store]) -> int:
+    """Copy in other indexes, having first made sure that none will be refused, and count their images."""
+    for source in sources:
+        if os.path.samefile(store.path, source.path):
+            raise ArgumentError(f"{source.path} cannot be merged into itself; name only the other indexes")
+        if source.model() != store.model():
+            raise StoreError(f"{source.path} has a different forest and cannot be merged; index its photos again here")
+    copied = 0
+    for source in sources:
+        copied += store.merge(source)
+        with source.snapshot() as snapshot:
+            theirs = Library.load(snapshot)
+        with store.write() as writer:
+            library = Library.load(writer)
+            library.absorb(theirs)
+            library.save(writer)
+    return copied

@@ -1,0 +1,98 @@
+"""Turn pictures into contents that are ready to commit, extracting each distinct one once."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeVar
+from weakref import WeakValueDictionary
+
+from retrieval.errors import RetrievalError
+from retrieval.images import Picture, Source, decode, encode_jpeg, load
+from retrieval.store import Store, Writer
+
+if TYPE_CHECKING:
+    from retrieval.extraction.extractor import Extractor
+    from retrieval.fingerprint import Fingerprint
+
+COMMIT_SECONDS = 1.0  # what a crash loses; a durable commit takes a few milliseconds
+COMMIT_PICTURES = 512  # bounds a commit's memory to about 25 MB when pictures need no extraction
+THUMBNAIL_SIDE = 512  # pixels: about 30 KB, and enough to judge a match by
+
+Item = TypeVar("Item")
+
+
+@dataclass(eq=False)
+class Prepared:
+    """All that a commit needs of a picture's bytes, even if another writer has removed their content meanwhile."""
+
+    digest: bytes
+    size: int
+    fingerprint: Fingerprint | None = None
+    pages: int = 1
+    filling: threading.Lock = field(default_factory=threading.Lock)
+
+    def store(self, writer: Writer) -> int:
+        """The content's slot, which is filled if it is new."""
+        assert self.fingerprint is not None
+        return writer.add_content(self.digest, self.size, self.fingerprint)
+
+
+class Intake:
+    """Prepares the pictures of one run, on any number of threads."""
+
+    def __init__(self, store: Store, extractor: Callable[[], Extractor]) -> None:
+        self._store = store
+        self._extractor = extractor  # called only once a picture has been decoded, since it loads numba
+        self._uncommitted: WeakValueDictionary[bytes, Prepared] = WeakValueDictionary()
+        self._lock = threading.Lock()
+
+    def prepare(self, source: Source) -> Prepared:
+        with self._lock:
+            prepared = self._uncommitted.setdefault(source.digest, Prepared(source.digest, source.size))
+        with prepared.filling:
+            if prepared.fingerprint is None:
+                prepared.fingerprint = self._stored(source.digest)
+            if prepared.fingerprint is None:
+                from retrieval.fingerprint import WORKING_AREA
+
+                pixels = decode(source, WORKING_AREA)
+                prepared.fingerprint, prepared.pages = self._extractor().fingerprint(pixels), pixels.pages
+        return prepared
+
+    def _stored(self, digest: bytes) -> Fingerprint | None:
+        with self._store.snapshot() as snapshot:
+            slot = snapshot.slot_of(digest)
+            return None if slot is None else snapshot.fingerprint(slot)
+
+
+def make_thumbnail(source: Source) -> bytes:
+    return encode_jpeg(decode(source, THUMBNAIL_SIDE**2).rgb, THUMBNAIL_SIDE)
+
+
+def is_path(picture: Picture) -> bool:
+    return isinstance(picture, str | os.PathLike)
+
+
+def hold(picture: Picture) -> Picture | RetrievalError:
+    """A picture that will still be the same when a worker gets to it: its owner may close a file or reuse an array."""
+    try:
+        return picture if is_path(picture) else load(picture)
+    except RetrievalError as error:
+        return error
+
+
+def in_commits(items: Iterable[Item]) -> Iterator[list[Item]]:
+    """Gather a stream into the batches that are committed together."""
+    batch: list[Item] = []
+    due = time.monotonic() + COMMIT_SECONDS
+    for item in items:
+        batch.append(item)
+        if len(batch) >= COMMIT_PICTURES or time.monotonic() >= due:
+            yield batch
+            batch, due = [], time.monotonic() + COMMIT_SECONDS
+    if batch:
+        yield batch

@@ -1,0 +1,109 @@
+"""What an index remembers of the folders that it follows."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from retrieval.indexing.rules import Excludes, relative_to_root
+from retrieval.paths import as_prefix, is_within, lineage, nearest, rebased
+from retrieval.store import Reader, Writer
+
+SETTING = "library"
+
+
+@dataclass
+class Library:
+    """Load it, change it and save it within one transaction: other processes change it too."""
+
+    roots: dict[str, list[str]] = field(default_factory=dict)  # each folder or file that was named, with its excludes
+    links: set[tuple[str, str]] = field(default_factory=set)  # links that lead out of their root, with their targets
+    mounts: set[str] = field(default_factory=set)  # folders that were on another drive than their parent
+    held: dict[str, int] = field(default_factory=dict)  # folders that lost most of their files, and how many they had
+    moves: list[tuple[str, str]] = field(default_factory=list)  # relocations: tombstones keep their paths' old hashes
+
+    @classmethod
+    def load(cls, reader: Reader) -> "Library":
+        if (saved := reader.setting(SETTING)) is None:
+            return cls()
+        links, moves = ([(first, second) for first, second in saved[name]] for name in ("links", "moves"))
+        return cls(saved["roots"], set(links), set(saved["mounts"]), saved["held"], moves)
+
+    def save(self, writer: Writer) -> None:
+        if self != Library.load(writer):
+            writer.set_setting(SETTING, vars(self) | {"links": sorted(self.links), "mounts": sorted(self.mounts)})
+
+    def roots_within(self, paths: Sequence[str]) -> list[str]:
+        folders = set(paths)
+        return sorted(root for root in self.roots if nearest(root, folders))
+
+    def knows(self, reader: Reader, path: str) -> bool:
+        """Whether this file or folder is a root or an entry, or holds one."""
+        return bool(reader.entry(path) or any(reader.entries(as_prefix(path))) or self.roots_within([path]))
+
+    def excludes(self, path: str) -> list[tuple[str, str]]:
+        """The patterns of every root that a path is within."""
+        return [(root, pattern) for root in lineage(path) for pattern in self.roots.get(root, ())]
+
+    def follow(self, writer: Writer, paths: Sequence[str], exclude: Sequence[str], reset_excludes: bool) -> None:
+        """Make roots of these paths, which also undoes their removal. Patterns go to them, or with no path to all."""
+        for path in paths:
+            self.roots.setdefault(path, [])
+            self.unremove(writer, path)
+        if reset_excludes:
+            self.roots |= {root: [] for root in (self.roots_within(paths) if paths else self.roots)}
+        if not exclude:
+            return
+        added = {root: [relative_to_root(pattern, root) for pattern in exclude] for root in paths or self.roots}
+        for root, patterns in added.items():
+            self.roots[root] = list(dict.fromkeys(self.roots[root] + patterns))
+        for root in self.roots.keys() - set(paths):  # what was named earlier yields to what is excluded now
+            outer = [
+                (folder, pattern) for folder in lineage(os.path.dirname(root)) for pattern in added.get(folder, ())
+            ]
+            if outer and Excludes(outer).covers(root):
+                del self.roots[root]
+
+    def forget(self, path: str) -> None:
+        """Drop every mention of a file or folder and of what lies in it."""
+        self.roots = {root: patterns for root, patterns in self.roots.items() if not is_within(root, path)}
+        self.links = {link for link in self.links if not is_within(link[1], path)}
+        self.mounts = {mount for mount in self.mounts if not is_within(mount, path)}
+        self.held = {folder: count for folder, count in self.held.items() if not is_within(folder, path)}
+        self.moves = [move for move in self.moves if not is_within(move[1], path)]
+
+    def relocate(self, old: str, new: str) -> None:
+        before, self.roots = self.roots, {}
+        for root, patterns in before.items():
+            self.roots.setdefault(rebased(root, old, new), []).extend(patterns)
+        self.links = {(rebased(link, old, new), rebased(target, old, new)) for link, target in self.links}
+        self.mounts = {mount for mount in self.mounts if not is_within(mount, old)}
+        self.held = {rebased(folder, old, new): count for folder, count in self.held.items()}
+        self.moves.append((old, new))
+
+    def absorb(self, other: "Library") -> None:
+        for root, patterns in other.roots.items():
+            self.roots[root] = list(dict.fromkeys(self.roots.get(root, []) + patterns))
+        self.links |= other.links
+        self.mounts |= other.mounts
+        self.held = other.held | self.held
+        self.moves += [move for move in other.moves if move not in self.moves]
+
+    def is_removed(self, reader: Reader, path: str) -> bool:
+        """Whether a path, or a folder that it lies in, was removed and has not been named since."""
+        for folder in lineage(path):
+            if any(map(reader.has_tombstone, self._names(folder))):
+                return True
+            if folder in self.roots:
+                break
+        return False
+
+    def unremove(self, writer: Writer, path: str) -> None:
+        for name in self._names(path):
+            writer.remove_tombstone(name)
+
+    def _names(self, path: str) -> Iterator[str]:
+        """A path, and what it was called before each relocation."""
+        yield path
+        for old, new in reversed(self.moves):
+            if is_within(path, new):
+                yield (path := rebased(path, new, old))

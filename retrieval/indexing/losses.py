@@ -1,0 +1,131 @@
+"""Decide whether files that a walk did not find were deleted, moved, or are on a drive that is not there."""
+
+import os
+from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
+
+from retrieval.indexing.library import Library
+from retrieval.indexing.walk import Walk
+from retrieval.paths import as_prefix, lineage, nearest
+from retrieval.store import Entry, Reader, Store, Writer
+
+FEW = 20  # a folder with no more entries than this may lose them all: indexing them again takes a moment
+REMOVALS_PER_COMMIT = 2000  # other writers wait for each commit
+
+
+class Losses:
+    """The synced entries whose files are gone. Moves claim some of them, and `settle` decides on the rest."""
+
+    def __init__(self, store: Store, library: Library, walk: Walk, named: Sequence[str], prune: bool) -> None:
+        self._store, self._walk = store, walk
+        self._walked = set(walk.trees)
+        self._abandoned = self._expect_abandoned_targets(library)
+        self._stamps = walk.missing()
+        self._lost: set[str] = set()
+        self._excluded: list[str] = []
+        self._by_digest: dict[bytes, deque[str]] = defaultdict(deque)
+        self.offline: set[str] = set()
+
+        pruned = set(named) if prune else set()
+        self._unmounted = {mount for mount in library.mounts - walk.mounts if nearest(mount, self._walked)}
+        unreachable = walk.unreadable | self._unmounted | self._absent_trees(library, set(named))
+        unreachable |= {target for link, target in self._abandoned if nearest(link, unreachable)}
+        unreachable -= {path for path in unreachable - self._unmounted if nearest(path, pruned)} | pruned
+        with store.snapshot() as snapshot:
+            for path in self._stamps:
+                entry = snapshot.entry(path)
+                if entry is None or not entry.synced:
+                    continue
+                if nearest(path, walk.excluded):
+                    self._excluded.append(path)
+                elif folder := nearest(path, unreachable):
+                    self.offline.add(folder)
+                else:
+                    self._lost.add(path)
+                    self._by_digest[snapshot.digest_of(entry.slot)].append(path)
+            unlinked = {target for link, target in self._abandoned if nearest(link, pruned)}
+            guarded = (walk.trees | walk.mounts | walk.empty | library.held.keys()) - unlinked
+            self.suspects = self._find_suspects(snapshot, library, {f for f in guarded if not nearest(f, pruned)})
+
+    def _expect_abandoned_targets(self, library: Library) -> set[tuple[str, str]]:
+        """Links that are no longer there. What only they led to is missing, as if it had been in their place."""
+        abandoned: set[tuple[str, str]] = set()
+        others = library.links - self._walk.links
+        while gone := {link for link in others if nearest(link[0], self._walk.trees)}:
+            abandoned |= gone
+            others -= gone
+            still_reached = library.roots.keys() | {target for _, target in others}
+            for _, target in gone:
+                if not nearest(target, still_reached):
+                    self._walk.expect(target)
+        return abandoned
+
+    def _absent_trees(self, library: Library, named: set[str]) -> set[str]:
+        """Trees that are not there, less those that were plainly deleted: single files, and subfolders of a root."""
+
+        def deleted(tree: str) -> bool:
+            parent = os.path.dirname(tree)
+            if tree in self._stamps:
+                return os.path.isdir(parent)
+            return tree not in named and nearest(parent, self._walked) is not None
+
+        return {tree for tree in self._walk.absent if not deleted(tree)}
+
+    def _find_suspects(self, reader: Reader, library: Library, guarded: set[str]) -> dict[str, int]:
+        """The folders that would lose most of their entries, with how many they had when that was first so.
+
+        The first count is remembered, or the files of a swapped drive would dilute it once they are indexed.
+        """
+        suspects = {}
+        for folder, lost in self._count_lost(guarded).items():
+            if lost > FEW / 2:
+                had = library.held.get(folder) or len(reader.stamps(as_prefix(folder)))
+                if had > FEW and lost > had / 2:
+                    suspects[folder] = had
+        return suspects
+
+    def _count_lost(self, folders: set[str]) -> Counter[str]:
+        return Counter(folder for path in self._lost for folder in lineage(path) if folder in folders)
+
+    def claim(self, writer: Writer, digest: bytes) -> Entry | None:
+        """Remove and give a lost entry with this content, if there is one: its file has moved."""
+        paths = self._by_digest.get(digest)
+        while paths:
+            path = paths.popleft()
+            self._lost.discard(path)
+            if entry := self._remove(writer, path):
+                return entry
+        return None
+
+    def settle(self) -> int:
+        """Drop what was deleted or excluded, note what is offline, and give the number dropped."""
+        lost = self._count_lost(set(self.suspects))
+        held = {folder: had for folder, had in self.suspects.items() if lost[folder] > had / 2}
+        self.offline |= held.keys()
+        doomed = sorted(self._excluded + [path for path in self._lost if not nearest(path, held)])
+        removed = 0
+        for start in range(0, len(doomed), REMOVALS_PER_COMMIT):
+            with self._store.write() as writer:
+                removed += sum(bool(self._remove(writer, path)) for path in doomed[start : start + REMOVALS_PER_COMMIT])
+        with self._store.write() as writer:
+            self._remember(writer, held)
+        return removed
+
+    def _remember(self, writer: Writer, held: dict[str, int]) -> None:
+        """Bring the library up to date, keeping all that is known of offline folders."""
+        library, walk = Library.load(writer), self._walk
+        library.held = {folder: had for folder, had in library.held.items() if not nearest(folder, walk.trees)} | held
+        library.mounts -= self._unmounted - self.offline
+        library.links -= {link for link in self._abandoned if not nearest(link[1], self.offline)}
+        for root in walk.absent & library.roots.keys():
+            if writer.entry(root) is None and next(writer.entries(as_prefix(root)), None) is None:
+                del library.roots[root]
+        library.save(writer)
+
+    def _remove(self, writer: Writer, path: str) -> Entry | None:
+        """Remove an entry, unless another writer has changed it since the walk."""
+        entry = writer.entry(path)
+        if entry is None or not entry.synced or entry.stamp != self._stamps[path]:
+            return None
+        writer.remove(path)
+        return entry

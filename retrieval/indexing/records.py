@@ -1,0 +1,62 @@
+"""What an index tells of its images and of itself."""
+
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from retrieval.indexing.library import Library
+from retrieval.store import FORMAT, Entry, Reader, Store
+
+PAGE = 1000  # ids per transaction: one left open by a slow consumer would stop the reuse of freed pages
+
+
+@dataclass(frozen=True)
+class Record:
+    """One indexed image."""
+
+    id: str
+    path: str | None  # the file that it was read from, if that is its id
+    width: int
+    height: int
+    size: int  # in bytes
+    features: int
+    digest: str  # the same for identical bytes
+    metadata: Any
+
+    @classmethod
+    def read(cls, reader: Reader, entry: Entry) -> "Record":
+        digest, size, width, height, features = reader.content(entry.slot)
+        path = entry.id if entry.stamp else None
+        return cls(entry.id, path, width, height, size, features, digest.hex(), entry.metadata)
+
+    def to_json(self) -> dict[str, Any]:
+        """The fields as `json.dumps` takes them."""
+        return dict(vars(self))
+
+
+def read_records(store: Store, prefix: str, after: str | None, limit: int | None) -> Iterator[Record]:
+    left = sys.maxsize if limit is None else limit
+    while left > 0:
+        with store.snapshot() as snapshot:
+            page = [Record.read(snapshot, entry) for entry in islice(snapshot.entries(prefix, after), min(left, PAGE))]
+        yield from page
+        if len(page) < PAGE:
+            return
+        after, left = page[-1].id, left - PAGE
+
+
+def read_info(store: Store) -> dict[str, Any]:
+    with store.snapshot() as snapshot:
+        totals, library = snapshot.totals(), Library.load(snapshot)
+    return {
+        "path": os.path.abspath(store.path),
+        "images": totals.images,
+        "distinct": totals.contents,
+        "features": totals.features,
+        "bytes": store.disk_bytes(),
+        "format": FORMAT,
+        "folders": [{"path": root, "exclude": patterns} for root, patterns in sorted(library.roots.items())],
+    }

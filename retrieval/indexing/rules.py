@@ -1,0 +1,92 @@
+"""Which files of a folder are meant to be indexed."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from fnmatch import translate
+
+from retrieval.images import EXTENSIONS
+from retrieval.paths import as_prefix, canonical, is_within, lineage
+
+# Thumbnail caches and waste baskets whose names have no leading dot.
+CLUTTER = frozenset(
+    {"@eaDir", "@__thumb", "@Recycle", "#recycle", "#snapshot", "$RECYCLE.BIN", "System Volume Information"}
+    | {"__MACOSX", "lost+found", "Thumbs.db", "desktop.ini"}
+)
+
+
+def is_hidden(name: str) -> bool:
+    return name[0] == "." or name in CLUTTER or name.endswith(".lrdata")
+
+
+def extension(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
+
+
+def is_picture(path: str) -> bool:
+    """Whether a file is worth trying to decode."""
+    return extension(path) in EXTENSIONS
+
+
+def relative_to_root(pattern: str, root: str) -> str:
+    """A pattern as it is remembered: one that spells out the way into the root is anchored there, and so moves with it."""
+    pattern = pattern.replace(os.sep, "/").rstrip("/") or pattern
+    spelled_out = os.path.isabs(pattern) or pattern.startswith(("./", "../"))
+    if spelled_out or ("/" in pattern and not is_within(os.getcwd(), root)):
+        target = canonical(pattern)
+        if target.startswith(as_prefix(root)):
+            return _from_root(target, root)
+    return pattern
+
+
+def _from_root(path: str, root: str) -> str:
+    return path[len(as_prefix(root)) - 1 :].replace(os.sep, "/")
+
+
+class Excludes:
+    """Shell patterns, each with the root that it was given for.
+
+    One without a slash matches a name at any depth. One with a slash matches the end of the path below the root, or,
+    if it begins with the slash, the whole of that path or of the absolute one.
+    """
+
+    def __init__(self, patterns: Iterable[tuple[str, str]] = ()) -> None:
+        self.patterns = tuple(patterns)
+        self._names = [re.compile(translate(pattern)) for _, pattern in self.patterns if "/" not in pattern]
+        self._paths = [
+            (root, pattern[0] == "/" or os.path.isabs(pattern), re.compile(translate(self._anchored(pattern))))
+            for root, pattern in self.patterns
+            if "/" in pattern
+        ]
+
+    @staticmethod
+    def _anchored(pattern: str) -> str:
+        return pattern if pattern[0] == "/" or os.path.isabs(pattern) else "*/" + re.sub(r"^\*+/", "", pattern)
+
+    def match(self, path: str) -> bool:
+        name = os.path.basename(path)
+        return any(pattern.match(name) for pattern in self._names) or any(
+            pattern.match(_from_root(path, root)) or (anchored and pattern.match(path.replace(os.sep, "/")))
+            for root, anchored, pattern in self._paths
+        )
+
+    def covers(self, path: str) -> bool:
+        """Whether a pattern matches this path, or a folder between it and one of the roots."""
+        prefixes = tuple(as_prefix(root) for root, _ in self.patterns)
+        return any(self.match(step) for step in lineage(path) if step.startswith(prefixes))
+
+
+def list_pictures(path: str, exclude: Iterable[str] = ()) -> Iterator[str]:
+    """A file itself, or the pictures in and below a folder: sorted, spelled as it is, and not through folder links."""
+    if not os.path.isdir(path):
+        yield path
+        return
+    root = canonical(path)
+    excludes = Excludes((root, relative_to_root(pattern, root)) for pattern in exclude)
+    for parent, folders, files in os.walk(path):
+        real = as_prefix(canonical(parent))
+        folders[:], files = (
+            sorted(name for name in names if not is_hidden(name) and not excludes.match(real + name))
+            for names in (folders, files)
+        )
+        yield from filter(is_picture, (os.path.join(parent, name) for name in files))

@@ -1,0 +1,26 @@
+"""Tell from a file's status alone that it has not changed."""
+
+import os
+import time
+
+from retrieval.store import Stamp
+
+SECOND_NS = 10**9
+COARSE_TICK_NS = 2 * SECOND_NS  # FAT counts in steps of two seconds, HFS+ and some shares in whole ones
+FINE_TICK_NS = 20_000_000  # finer times still advance only with the system's timer, every 1 to 16 ms
+
+
+def take_stamp(path: str) -> Stamp | None:
+    """The stamp to store with a file that is about to be read, or None if it has no status.
+
+    A file written within the current tick of its clock could be written again and keep its times. It gets a stamp
+    that no file has, so that the next sync compares its bytes.
+    """
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    now, times = time.time_ns(), (status.st_mtime_ns, status.st_ctime_ns)
+    tick = FINE_TICK_NS if all(moment % SECOND_NS for moment in times) else COARSE_TICK_NS
+    settled = abs(now - max(times)) > tick
+    return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns if settled else status.st_ctime_ns - 1)

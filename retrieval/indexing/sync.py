@@ -1,0 +1,137 @@
+"""Make the index agree with folders of files."""
+
+import os
+from collections.abc import Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+from retrieval.errors import ArgumentError, ImageError, MissingExtraError, PathError
+from retrieval.images import load
+from retrieval.indexing.intake import Intake, Prepared, in_commits
+from retrieval.indexing.library import Library
+from retrieval.indexing.losses import Losses
+from retrieval.indexing.reports import Progress, Skipped, SyncReport
+from retrieval.indexing.stamps import take_stamp
+from retrieval.indexing.walk import Walk
+from retrieval.parallel import ordered_map
+from retrieval.paths import nearest
+from retrieval.store import Entry, Reader, Stamp, Store, Writer
+
+READ_AHEAD = 64  # files per worker: half a second of work, so that workers stay busy during a commit and a merge
+
+
+class Reading(NamedTuple):
+    """What came of reading one file."""
+
+    path: str
+    stamp: Stamp | None
+    digest: bytes | None = None
+    prepared: Prepared | None = None  # None also when the bytes are those that its entry has
+    skipped: Skipped | None = None
+    needs_extra: bool = False
+
+
+class Sync:
+    """One run: `survey` the folders, then `apply` what was found."""
+
+    def __init__(self, store: Store, intake: Intake) -> None:
+        self._store, self._intake = store, intake
+        self._report = SyncReport()
+
+    def survey(self, paths: Sequence[str], exclude: Sequence[str], reset_excludes: bool, prune: bool) -> None:
+        """Walk these canonical paths, or every root if there are none."""
+        if prune and not paths:
+            raise ArgumentError("pruning needs the path of the folder whose missing files are to be dropped")
+        with self._store.write() as writer:
+            library = Library.load(writer)
+            for path in paths:
+                if not os.path.exists(path) and not library.knows(writer, path):
+                    raise PathError.missing(path)
+            library.follow(writer, paths, exclude, reset_excludes)
+            library.save(writer)
+        walk = Walk(self._store, library, self._report)
+        walk.run(library.roots_within(paths) if paths else sorted(library.roots))
+        self._losses = Losses(self._store, library, walk, paths, prune)
+        # New files go first: one may be the old content of a changed file, which is dropped when that is committed.
+        self._files = sorted(walk.new) + sorted(walk.changed)
+        with self._store.write() as writer:
+            library = Library.load(writer)
+            library.links |= walk.links
+            library.mounts |= walk.mounts
+            library.held |= self._losses.suspects
+            library.save(writer)
+
+    def apply(self, workers: int, progress: Progress) -> SyncReport:
+        report, done, total = self._report, 0, len(self._files)
+        progress(done, total)
+        with closing(ordered_map(self._read, self._files, workers, READ_AHEAD)) as readings:
+            for batch in in_commits(readings):
+                self._commit(batch)
+                progress(done := done + len(batch), total)
+                self._store.upkeep(bulk=True)
+        report.removed += self._losses.settle()
+        self._store.upkeep()
+        offline = self._losses.offline
+        report.offline = sorted(folder for folder in offline if not nearest(os.path.dirname(folder), offline - {"/"}))
+        report.skipped.sort()
+        return report
+
+    def _read(self, path: str) -> Reading:
+        stamp, digest = take_stamp(path), None
+        try:
+            source = load(path)
+            digest = source.digest
+            with self._store.snapshot() as snapshot:
+                entry = snapshot.entry(path)
+                is_same = entry is not None and snapshot.digest_of(entry.slot) == digest
+            return Reading(path, stamp, digest, None if is_same else self._intake.prepare(source))
+        except ImageError as error:
+            return Reading(path, stamp, digest, None, Skipped(path, str(error)), isinstance(error, MissingExtraError))
+
+    def _commit(self, batch: list[Reading]) -> None:
+        """Decide again under the lock: other writers may have added or removed these files since they were read."""
+        with self._store.write() as writer:
+            library = Library.load(writer) if writer.tombstone_count() else None
+            for reading in batch:
+                entry = writer.entry(reading.path)
+                if reading.skipped:
+                    self._report.skipped.append(reading.skipped)
+                    self._report.need_extra += reading.needs_extra
+                    if entry and entry.synced and _is_outdated(writer, entry, reading):
+                        self._report.removed += writer.remove(entry.id)
+                elif reading.stamp is None:
+                    continue  # it came into being while it was read; the next run takes it
+                elif entry:
+                    self._update(writer, entry, reading)
+                elif reading.prepared and not (library and library.is_removed(writer, reading.path)):
+                    self._insert(writer, reading, reading.prepared)
+
+    def _insert(self, writer: Writer, reading: Reading, prepared: Prepared) -> None:
+        former = self._losses.claim(writer, prepared.digest)
+        metadata = former.metadata if former else None
+        writer.put(reading.path, prepared.store(writer), stamp=reading.stamp, synced=True, metadata=metadata)
+        self._report.moved += former is not None
+        self._report.added += former is None
+        self._report.multi_page += prepared.pages > 1
+
+    def _update(self, writer: Writer, entry: Entry, reading: Reading) -> None:
+        if entry.stamp is None:  # `add` gave this id to another picture
+            return
+        if writer.digest_of(entry.slot) == reading.digest:
+            slot = entry.slot
+            self._report.unchanged += 1
+        elif reading.prepared:
+            slot = reading.prepared.store(writer)
+            self._report.updated += 1
+            self._report.multi_page += reading.prepared.pages > 1
+        else:
+            return
+        writer.put(entry.id, slot, stamp=reading.stamp, synced=entry.synced, metadata=entry.metadata)
+
+
+def _is_outdated(reader: Reader, entry: Entry, reading: Reading) -> bool:
+    """Whether an unreadable file is known not to hold its entry's picture. A passing failure must lose nothing."""
+    content = reader.content(entry.slot)
+    if reading.digest is not None:
+        return reading.digest != content.digest
+    return reading.stamp is not None and reading.stamp.size != content.size

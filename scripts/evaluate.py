@@ -1,0 +1,106 @@
+"""Score the search on a labelled folder of photos.
+
+FOLDER is one set, or holds several sets as subfolders, and all of them go into one index. A set is:
+
+    index/        the pictures to search
+    queries/      the pictures to search with
+    truth.json    {"query.jpg": {"relevant": ["a.jpg"], "ignore": ["b.jpg"]}}, with names from index/
+
+A query with nothing relevant must get no match. Ignored pictures count neither for nor against an answer. A subfolder
+named `distractors` holds pictures that match nothing. The columns, in per cent:
+
+    mAP     mean average precision of the ranking with candidates, down to rank 500
+    found   of the queries that have an answer, those whose first verified result is relevant
+    false   queries with a verified result that is certainly wrong: one from outside the query's set or,
+            in a set named by --complete, any that is not labelled
+"""
+
+import argparse
+import json
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from retrieval import Hits, Index, RetrievalError
+
+RANKS = 500
+
+
+@dataclass(frozen=True)
+class Question:
+    picture: Path
+    relevant: set[Path]
+    ignored: set[Path]
+
+
+def read_questions(folder: Path) -> list[Question]:
+    def pictures(names: list[str]) -> set[Path]:
+        return {(folder / "index" / name).resolve() for name in names}
+
+    truth = json.loads((folder / "truth.json").read_text(encoding="utf-8"))
+    return [
+        Question(folder / "queries" / name, pictures(labels["relevant"]), pictures(labels.get("ignore", [])))
+        for name, labels in truth.items()
+    ]
+
+
+def rankings(questions: list[Question], answers: Iterator[Hits | RetrievalError]) -> Iterator[list[Path]]:
+    """The pictures that each question was answered with, less those that it ignores."""
+    for question, answer in zip(questions, answers, strict=True):
+        if isinstance(answer, RetrievalError):
+            raise SystemExit(f"{question.picture}: {answer}")
+        yield [Path(hit.id) for hit in answer if Path(hit.id) not in question.ignored]
+
+
+def average_precision(ranking: list[Path], relevant: set[Path]) -> float:
+    right, total = 0, 0.0
+    for rank, picture in enumerate(ranking, start=1):
+        if picture in relevant:
+            right += 1
+            total += right / rank
+    return total / len(relevant)
+
+
+def evaluate(index: Index, folder: Path, *, effort: str, every: int, complete: bool) -> dict[str, float | None]:
+    questions = read_questions(folder)[::every]
+    pictures = [question.picture for question in questions]
+    own = {picture.resolve() for picture in (folder / "index").rglob("*")}
+    ranked = list(rankings(questions, index.query_many(pictures, top=RANKS, candidates=True, effort=effort)))
+    verified = list(rankings(questions, index.query_many(pictures, effort=effort)))
+    outcomes: dict[str, list[float]] = {"mAP": [], "found": [], "false": []}
+    for question, ranking, matches in zip(questions, ranked, verified, strict=True):
+        outcomes["false"].append(not set(matches) <= (question.relevant if complete else own))
+        if question.relevant:
+            outcomes["mAP"].append(average_precision(ranking, question.relevant))
+            outcomes["found"].append(not question.relevant.isdisjoint(matches[:1]))
+    shares = {name: round(100 * fmean(values), 1) if values else None for name, values in outcomes.items()}
+    return {"queries": len(questions), **shares}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path, metavar="FOLDER")
+    parser.add_argument("--index", type=Path, help="keep the index in this folder, and reuse it")
+    parser.add_argument("--effort", choices=["fast", "normal", "thorough"], default="normal")
+    parser.add_argument("--complete", action="append", default=[], metavar="SET", help="its labels miss no match")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="ask only every Nth query")
+    parser.add_argument("--json", action="store_true", help="print a line of JSON per set")
+    args = parser.parse_args()
+    top = args.folder.resolve()
+    sets = [truth.parent for truth in sorted([*top.glob("truth.json"), *top.glob("*/truth.json")])]
+    if not sets:
+        parser.error(f"there is no truth.json in {top} or its subfolders; --help describes the layout")
+    with tempfile.TemporaryDirectory() as scratch, Index(args.index or Path(scratch, "index")) as index:
+        index.sync([folder / "index" for folder in sets] + list(top.glob("distractors")))
+        if not args.json:
+            print(f"{f'{len(index):,} images':24}{'queries':>9}{'mAP':>9}{'found':>9}{'false':>9}")
+        for folder in sets:
+            row = evaluate(index, folder, effort=args.effort, every=args.every, complete=folder.name in args.complete)
+            cells = "".join(f"{'-' if value is None else value:>9}" for value in row.values())
+            print(json.dumps({"set": folder.name, **row}) if args.json else f"{folder.name:24}{cells}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
