@@ -1,7 +1,7 @@
 """Features sorted by cell, and the blocks that they are cut into.
 
 A block's value is its sketches, then their owners (slot << 8 | the cell's low byte), then a directory: where each
-bucket of 2**shift cells begins, and where the last one ends. Its key says everything else about it.
+bucket of 2**shift cells begins, and where the last one ends; then padding. Its key says everything else about it.
 """
 
 from collections.abc import Iterable, Iterator
@@ -19,6 +19,8 @@ BUCKETS = 512  # a directory is as fine as this many allow: under 2% of the bloc
 MAX_SHIFT = 8  # but no coarser than an owner's low byte can resolve
 SKETCH_BYTES, OWNER_BYTES, BUCKET_BYTES = 16, 4, 2
 FEATURE_BYTES = SKETCH_BYTES + OWNER_BYTES
+WINDOW = 16  # owners that a kernel reads at once, from anywhere up to their end
+PADDING = bytes(WINDOW * OWNER_BYTES)
 
 KEY = np.dtype(
     [
@@ -52,7 +54,7 @@ class Block(NamedTuple):
         return (self.last_cell >> self.shift) - (self.first_cell >> self.shift) + 1
 
     def stored_bytes(self) -> int:
-        return self.features * FEATURE_BYTES + (self.buckets() + 1) * BUCKET_BYTES + CHECKSUM_BYTES
+        return self.features * FEATURE_BYTES + (self.buckets() + 1) * BUCKET_BYTES + len(PADDING) + CHECKSUM_BYTES
 
 
 class Features(NamedTuple):
@@ -104,13 +106,13 @@ def pack_blocks(features: Features) -> Iterator[tuple[Block, bytes]]:
             block = Block(*block[:3], block.shift + 1)
         directory = np.bincount((cells >> block.shift) - (block.first_cell >> block.shift) + 1).cumsum()
         parts = features.sketches[begin:end], owners[begin:end], directory.astype(np.uint16)
-        yield block, b"".join(part.data for part in parts)
+        yield block, b"".join([*(part.data for part in parts), PADDING])
         begin = end
 
 
 def _fitting(cells: np.ndarray) -> int:
     """How many of these features the next block holds. Where they are sparse, the directory takes more of it."""
-    room = BLOCK_BYTES - CHECKSUM_BYTES - BUCKET_BYTES
+    room = BLOCK_BYTES - CHECKSUM_BYTES - len(PADDING) - BUCKET_BYTES
     cells = cells[: (room - BUCKETS * BUCKET_BYTES) // FEATURE_BYTES]
     first_bucket = int(cells[0]) >> MAX_SHIFT
     if (int(cells[-1]) >> MAX_SHIFT) - first_bucket < BUCKETS:
@@ -124,7 +126,7 @@ def read_block(transaction: Transaction, key: np.void) -> Features:
     block, value = Block.of(key), transaction.view(key.tobytes())
     sketches = np.frombuffer(value, np.uint64, 2 * block.features).reshape(-1, 2)
     owners = np.frombuffer(value, np.uint32, block.features, block.features * SKETCH_BYTES)
-    directory = np.frombuffer(value, np.uint16, offset=block.features * FEATURE_BYTES)
+    directory = np.frombuffer(value, np.uint16, block.buckets() + 1, block.features * FEATURE_BYTES)
     buckets = np.arange(block.first_cell >> block.shift, (block.last_cell >> block.shift) + 1, dtype=np.uint32)
     cells = (buckets << block.shift).repeat(directory[1:] - directory[:-1]) | owners & 0xFF
     return Features(cells, owners >> 8, sketches)

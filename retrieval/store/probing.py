@@ -7,7 +7,7 @@ Whatever they read from a block is clamped, so a damaged one gives wrong runs bu
 import numpy as np
 
 from retrieval.kernels import kernel, load, prefetch, subroutine
-from retrieval.store.blocks import BUCKET_BYTES, FEATURE_BYTES, OWNER_BYTES, SKETCH_BYTES
+from retrieval.store.blocks import BUCKET_BYTES, FEATURE_BYTES, OWNER_BYTES, SKETCH_BYTES, WINDOW
 
 # A block's row in memory: its address (0 until it is looked up) and the fields of its key.
 ROW = np.dtype([("address", "i8"), ("first_cell", "i4"), ("last_cell", "i4"), ("features", "i4"), ("shift", "i4")])
@@ -20,7 +20,6 @@ SEGMENT = np.dtype([(name, "i8") for name in ("rows", "guide", "guide_shift", "f
 # The part of one probe that falls in one block: the address of the block's ROW, and the range of cells wanted.
 VISIT = np.dtype([("row", "i8"), ("first_cell", "i4"), ("end_cell", "i4")])
 
-CACHE_LINE = 64
 BATCH = 64  # visits per pass: enough to hide a miss, few enough to stay in the first-level cache
 
 
@@ -74,41 +73,62 @@ def _bucket(row: int, cell: int) -> int:
 
 
 @subroutine
+def _bucket_start(row: int, cell: int, step: int) -> int:
+    """Where in a ROW's block a cell's bucket begins, or the bucket `step` after it."""
+    return min(np.int64(load(np.uint16, _bucket(row, cell), step)), _read_row(row)[3])
+
+
+@subroutine
 def _count_before(row: int, cell: int) -> int:
     """How many features of a ROW's block come before a cell, which is from its first to one past its last."""
     address, _, _, features, shift = _read_row(row)
-    bucket = _bucket(row, cell)
-    first = min(np.int64(load(np.uint16, bucket, 0)), features)
-    if cell & ((1 << shift) - 1):  # within the bucket, bisect the owners' low bytes, without branches
-        owners = address + features * SKETCH_BYTES
-        count = min(np.int64(load(np.uint16, bucket, 1)), features) - first
-        while count > 1:
-            half = count >> 1
-            first += half * (load(np.uint8, owners, OWNER_BYTES * (first + half - 1)) < (cell & 0xFF))
-            count -= half
-        first += (count == 1) & (load(np.uint8, owners, OWNER_BYTES * first) < (cell & 0xFF))
-    return first
+    owners, within = address + features * SKETCH_BYTES, np.uint32((1 << shift) - 1)
+    wanted = np.uint32(cell & within)
+    first = _bucket_start(row, cell, 0)
+    count = (_bucket_start(row, cell, 1) - first) * (wanted != 0)
+    while count > WINDOW:
+        half = count >> 1
+        first += half * (load(np.uint32, owners, first + half - 1) & within < wanted)
+        count -= half
+    before = np.int32(0)
+    for i in range(WINDOW):  # a fixed length makes it one vector comparison, where a search would mispredict
+        is_before = np.uint32(load(np.uint32, owners + OWNER_BYTES * first, i) & within) < wanted
+        before = np.int32(before + (is_before & (np.int32(i) < np.int32(count))))
+    return first + before
 
 
 @kernel
-def find_runs(visits: np.ndarray, sketches: np.ndarray, owners: np.ndarray, lengths: np.ndarray) -> None:
-    """For m VISITs, fill in the (m,) addresses of their first sketches and owners, and how many there are."""
+def find_runs(
+    visits: np.ndarray, starts: np.ndarray, sketches: np.ndarray, owners: np.ndarray, lengths: np.ndarray
+) -> None:
+    """For each of m VISITs that finds features, append the addresses of the first sketch and owner, and their number.
+
+    The outputs are (m,). `starts` comes in counting visits, and leaves counting runs; `visits` is used up.
+    """
+    runs = 0
     for batch in range(0, len(visits), BATCH):
         batch_end = min(batch + BATCH, len(visits))
         for i in range(batch, batch_end):
             prefetch(_bucket(visits[i].row, visits[i].first_cell))
             prefetch(_bucket(visits[i].row, visits[i].end_cell))
         for i in range(batch, batch_end):
-            row, cell = visits[i].row, visits[i].first_cell
+            row, first_cell, end_cell = visits[i].row, visits[i].first_cell, visits[i].end_cell
             address, _, _, features, shift = _read_row(row)
-            if (cell | visits[i].end_cell) & ((1 << shift) - 1):
-                first_owner = address + features * SKETCH_BYTES + OWNER_BYTES * load(np.uint16, _bucket(row, cell), 0)
+            if (first_cell | end_cell) & ((1 << shift) - 1):
+                first_owner = address + features * SKETCH_BYTES + OWNER_BYTES * _bucket_start(row, first_cell, 0)
                 prefetch(first_owner)
-                prefetch(first_owner + CACHE_LINE)
+                prefetch(first_owner + WINDOW * OWNER_BYTES)
         for i in range(batch, batch_end):
-            row = visits[i].row
-            address, _, _, features, _ = _read_row(row)
-            begin = _count_before(row, visits[i].first_cell)
-            sketches[i] = address + begin * SKETCH_BYTES
-            owners[i] = address + features * SKETCH_BYTES + begin * OWNER_BYTES
-            lengths[i] = max(_count_before(row, visits[i].end_cell) - begin, 0)
+            row, first_cell, end_cell = visits[i].row, visits[i].first_cell, visits[i].end_cell
+            address, _, _, features, shift = _read_row(row)
+            if (first_cell | end_cell) & ((1 << shift) - 1):
+                begin, end = _count_before(row, first_cell), _count_before(row, end_cell)
+            else:
+                begin, end = _bucket_start(row, first_cell, 0), _bucket_start(row, end_cell, 0)
+            sketches[runs] = address + begin * SKETCH_BYTES
+            owners[runs] = address + features * SKETCH_BYTES + begin * OWNER_BYTES
+            lengths[runs] = end - begin
+            visits[i].row = runs
+            runs += end > begin
+    for probe in range(len(starts)):
+        starts[probe] = visits[starts[probe]].row if starts[probe] < len(visits) else runs

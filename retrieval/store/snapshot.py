@@ -18,7 +18,7 @@ Value = TypeVar("Value")
 
 
 class Spans(NamedTuple):
-    """For probe i, rows starts[i]:starts[i + 1] are the runs of features in its cells. A run may be empty.
+    """For probe i, rows starts[i]:starts[i + 1] are the runs of features in its cells.
 
     The addresses hold while the snapshot is open, and need not be aligned. Removed contents may still have features
     here, and a damaged block may name any slot: check a slot against `feature_counts`, and against its length.

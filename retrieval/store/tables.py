@@ -115,9 +115,9 @@ class SketchTables:
         if unknown:
             for stored in self._stored.values():
                 stored.look_up(transaction, visits["row"])
-        sketches, owners, lengths = np.empty((3, len(visits)), np.int64)
-        probing.find_runs(visits, sketches, owners, lengths)
-        return starts, sketches, owners, lengths
+        runs = np.empty((3, len(visits)), np.int64)
+        probing.find_runs(visits, starts, *runs)
+        return starts, *runs[:, : starts[-1]]
 
 
 def _stored_map(reader: Reader, segment: Segment, known: StoredMap | None) -> StoredMap:

@@ -14,7 +14,7 @@ MODEL = b"a model" * 1000
 TINY = [
     (catalogue, "TAIL_SLOTS", 3),
     (catalogue, "BULK_GROWTH", 3.0),
-    (blocks, "BLOCK_BYTES", 1300),
+    (blocks, "BLOCK_BYTES", 1360),
     (merging, "STEP_BLOCKS", 3),
     (tables, "FRESH_SLOTS", 1),
 ]
