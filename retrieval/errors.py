@@ -51,3 +51,7 @@ class PathError(RetrievalError):
     @classmethod
     def missing(cls, path: str) -> "PathError":
         return cls(f"{path} does not exist; check the spelling, and that its drive is connected")
+
+
+class StitchError(RetrievalError):
+    """The photos make no panorama: none overlap, or the canvas would be too large."""
