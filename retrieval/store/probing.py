@@ -4,7 +4,12 @@ They wait on memory, not on arithmetic, so they work in passes: each starts the 
 Whatever they read from a block is clamped, so a damaged one gives wrong runs but never ones outside it.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import int64
+from numba.extending import intrinsic
 
 from retrieval.kernels import kernel, load, prefetch, subroutine
 from retrieval.store.blocks import BUCKET_BYTES, FEATURE_BYTES, OWNER_BYTES, SKETCH_BYTES, WINDOW
@@ -78,23 +83,38 @@ def _bucket_start(row: int, cell: int, step: int) -> int:
     return min(np.int64(load(np.uint16, _bucket(row, cell), step)), _read_row(row)[3])
 
 
+def _emit_count_lesser(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    address, count, mask, bound = args
+    window = ir.VectorType(ir.IntType(32), WINDOW)
+
+    def spread(word: Any) -> Any:
+        one = builder.insert_element(window(None), builder.trunc(word, window.element), window.element(0))
+        return builder.shuffle_vector(one, one, window(None))
+
+    words = builder.load(builder.inttoptr(address, window.as_pointer()), align=1)
+    lesser = builder.icmp_unsigned("<", builder.and_(words, spread(mask)), spread(bound))
+    counted = builder.and_(lesser, builder.icmp_signed("<", window(list(range(WINDOW))), spread(count)))
+    return builder.zext(builder.ctpop(builder.bitcast(counted, ir.IntType(WINDOW))), ir.IntType(64))
+
+
+# (address, count, mask, bound): how many of the first `count` uint32 there are below `bound` when masked.
+# It reads WINDOW of them in one vector: a search mispredicts, and the compiler does not vectorise so short a loop.
+_count_lesser: Any = intrinsic(lambda _, address, count, mask, bound: (int64(*[int64] * 4), _emit_count_lesser))
+
+
 @subroutine
 def _count_before(row: int, cell: int) -> int:
     """How many features of a ROW's block come before a cell, which is from its first to one past its last."""
     address, _, _, features, shift = _read_row(row)
-    owners, within = address + features * SKETCH_BYTES, np.uint32((1 << shift) - 1)
-    wanted = np.uint32(cell & within)
+    owners, within = address + features * SKETCH_BYTES, (1 << shift) - 1
+    wanted = cell & within
     first = _bucket_start(row, cell, 0)
     count = (_bucket_start(row, cell, 1) - first) * (wanted != 0)
     while count > WINDOW:
         half = count >> 1
-        first += half * (load(np.uint32, owners, first + half - 1) & within < wanted)
+        first += half * ((load(np.uint32, owners, first + half - 1) & within) < wanted)
         count -= half
-    before = np.int32(0)
-    for i in range(WINDOW):  # a fixed length makes it one vector comparison, where a search would mispredict
-        is_before = np.uint32(load(np.uint32, owners + OWNER_BYTES * first, i) & within) < wanted
-        before = np.int32(before + (is_before & (np.int32(i) < np.int32(count))))
-    return first + before
+    return first + _count_lesser(owners + OWNER_BYTES * first, count, within, wanted)
 
 
 @kernel
