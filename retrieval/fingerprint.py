@@ -9,11 +9,9 @@ CELL_BITS = 24
 
 MAX_FEATURES = 65_535
 
-WORKING_AREA = 400_000
-"""Pixels that every picture is scaled to before its features are found."""
-
 # x and y in 1/65536 of the picture's width and height; scale on a log ladder; angle in 1/256 turn.
 KEYPOINT = np.dtype([("x", "<u2"), ("y", "<u2"), ("scale", "u1"), ("angle", "u1")])
+SCALE_STEPS, SMALLEST_SCALE = 24, 2.0**-11  # per octave; as a share of the square root of the picture's area
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +20,7 @@ class Fingerprint:
 
     width: int  # of the full-size, upright picture
     height: int
-    detail: float  # roughly how many of its pixels carry real detail: enlarging a picture adds none
+    taken: int  # a checksum of the time of exposure that the file states, or 0
     keypoints: np.ndarray  # (n,) KEYPOINT
     cells: np.ndarray  # (n,) uint32, below 2**CELL_BITS
     sketches: np.ndarray  # (n, 2) uint64
@@ -31,3 +29,14 @@ class Fingerprint:
 
     def __len__(self) -> int:
         return len(self.cells)
+
+
+def pack_keypoints(frames: np.ndarray, width: int, height: int) -> np.ndarray:
+    """KEYPOINT records for (n, 4) frames of x, y, scale and angle in a picture's pixels."""
+    x, y, scale, angle = frames.T
+    keypoints = np.empty(len(frames), KEYPOINT)
+    keypoints["x"] = ((x + 0.5) * (65536 / width)).clip(0, 65535)
+    keypoints["y"] = ((y + 0.5) * (65536 / height)).clip(0, 65535)
+    keypoints["scale"] = np.rint(SCALE_STEPS * np.log2(scale / (SMALLEST_SCALE * (width * height) ** 0.5))).clip(0, 255)
+    keypoints["angle"] = np.rint(angle * (128 / np.pi)).astype(np.int32) & 255
+    return keypoints

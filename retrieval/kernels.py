@@ -33,8 +33,9 @@ def subroutine(function: Function) -> Function:
 
 @intrinsic
 def popcount(_: Any, word: Any) -> Any:
-    """The number of set bits in a uint64. It vectorises over contiguous words."""
-    return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+    """The number of set bits in an unsigned word. It vectorises over contiguous words."""
+    signed = types.Integer.from_bitwidth(word.bitwidth)
+    return signed(word), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
 @intrinsic

@@ -19,7 +19,7 @@ HARMONICS = 8  # the histogram of angles is kept as a Fourier series, which need
 ANGLES = 36
 SECOND_PEAK = 0.8
 
-GRID, SPAN = 20, 15.0  # the descriptor's samples per side, and scales per side: 4 cells of 3 with their skirts
+GRID, SPAN = 20, 16.0  # the descriptor's samples per side, and scales per side: 4 cells with their skirts
 CLIP = 0.2
 
 MIRROR = np.arange(DIMENSIONS).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
@@ -198,7 +198,7 @@ def describe(pyramid: Pyramid, points: np.ndarray) -> tuple[np.ndarray, np.ndarr
     """Frames in pixels of the first octave, and descriptors. A point gives one for each dominant orientation."""
     sites, sigma = np.empty(len(points), SITE), BASE_SIGMA * np.exp2(points["level"] / LEVELS)
     sites["height"], sites["width"] = pyramid.shapes[points["octave"]].T
-    layer = np.rint(points["level"]).astype(np.int32)
+    layer = points["level"].astype(np.int32)  # the sharper neighbour: resampling adds blur of its own
     sites["start"] = pyramid.starts[points["octave"]] + layer * sites["height"] * sites["width"]
     sites["x"], sites["y"], sites["dx"], sites["dy"] = points["x"], points["y"], ORIENTATION_STEP * sigma, 0
     histograms = np.empty((-(-len(sites) // LANES), ANGLES, LANES), np.float32)

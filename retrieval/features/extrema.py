@@ -9,11 +9,11 @@ from retrieval.kernels import kernel, subroutine
 EXTREMUM = np.dtype([("x", "f4"), ("y", "f4"), ("level", "f4"), ("strength", "f4"), ("octave", "i4")])
 
 FLOOR = 0.2  # grey levels; low, so that dark and faded pictures keep their features and the budget decides
-EDGE_RATIO = 12.1  # trace² / determinant at Lowe's curvature ratio of 10
+EDGE_RATIO = 20.0  # trace² / determinant; Lowe's 12.1 drops points that match well
 BORDER = 3
 COARSE_BIAS = 0.5  # strength grows as scale to this power: coarse features survive shrinking and blur
 TILES = 7  # per side of a square picture
-TILE_SHARE = 0.9  # a tile's points fade once it holds this multiple of an even share of the budget
+TILE_SHARE = 1.0  # a tile's points fade once it holds this multiple of an even share of the budget
 
 
 @subroutine

@@ -8,7 +8,7 @@ import numpy as np
 
 LEVELS = 3  # per doubling of scale
 LAYERS = LEVELS + 3  # an extremum among differences needs a neighbour above and below
-BASE_SIGMA = 1.25  # Lowe's 1.6 needs 1.6 times the pixels and longer filters to reach the same detail
+BASE_SIGMA = 1.35  # Lowe's 1.6 needs 1.4 times the pixels and longer filters to reach the same detail
 SMALLEST_SIDE = 12
 
 
@@ -27,7 +27,7 @@ class Pyramid(NamedTuple):
 
 @cache
 def _taps(sigma: float) -> np.ndarray:
-    return cv2.getGaussianKernel(2 * max(1, round(2.8 * sigma)) + 1, sigma, cv2.CV_32F)
+    return cv2.getGaussianKernel(2 * max(1, round(3.3 * sigma)) + 1, sigma, cv2.CV_32F)
 
 
 def _blur(image: np.ndarray, sigma_now: float, sigma_wanted: float, out: np.ndarray) -> None:

@@ -1,0 +1,73 @@
+"""Pixels in, a fingerprint out."""
+
+import zlib
+from functools import cache
+
+import cv2
+import numpy as np
+
+from retrieval.extraction import shipped_model
+from retrieval.extraction.model import Model
+from retrieval.features.records import Features
+from retrieval.features.sift import POINTS, resize, sift
+from retrieval.fingerprint import Fingerprint, pack_keypoints
+from retrieval.images import Pixels
+from retrieval.sizes import WORKING_AREA
+
+MINIATURE_AREA = 4096  # a twentieth of a picture still covers 200 of its pixels
+CHROMA_STEP = 3
+
+
+class Extractor:
+    """Fingerprints pictures under one model. Threads may share it."""
+
+    def __init__(self, model: bytes) -> None:
+        self.model = Model.from_bytes(model)
+
+    def fingerprint(self, pixels: Pixels) -> Fingerprint:
+        return self.encode(pixels, find_features(pixels))
+
+    def encode(self, pixels: Pixels, features: Features) -> Fingerprint:
+        """The fingerprint that holds these features of the picture, in their order."""
+        vectors = self.model.project(features.descriptors)
+        luma, chroma = miniature(pixels.rgb)
+        return Fingerprint(
+            width=pixels.width,
+            height=pixels.height,
+            taken=zlib.crc32(ascii(pixels.taken).encode()) + 1 if pixels.taken else 0,
+            keypoints=pack_keypoints(features.frames, pixels.width, pixels.height),
+            cells=self.model.quantiser.cells(vectors),
+            sketches=self.model.sketcher.sketch(vectors),
+            luma=luma,
+            chroma=chroma,
+        )
+
+
+@cache
+def shipped_extractor() -> Extractor:
+    """For comparing pictures without an index."""
+    return Extractor(shipped_model())
+
+
+def find_features(pixels: Pixels, count: int = POINTS, area: int = WORKING_AREA) -> Features:
+    """SIFT features with their frames in pixels of the full-size picture."""
+    frames, descriptors = sift(cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2GRAY), count, area)
+    box, (height, width) = pixels.box, pixels.rgb.shape[:2]
+    frames[:, 0] = box.left + (frames[:, 0] + 0.5) * (box.width / width) - 0.5
+    frames[:, 1] = box.top + (frames[:, 1] + 0.5) * (box.height / height) - 0.5
+    frames[:, 2] *= box.width / width
+    return Features(frames, descriptors)
+
+
+def miniature(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Luma of about MINIATURE_AREA pixels, and coarser chroma."""
+    height, width = rgb.shape[:2]
+    zoom = (MINIATURE_AREA / (height * width)) ** 0.5 / CHROMA_STEP
+    columns, rows = (min(max(2, round(side * zoom)), 255 // CHROMA_STEP) for side in (width, height))
+    # Bilinear to a whole multiple first: area averaging is only fast at whole ratios.
+    multiple = max(1, min(width // (columns * CHROMA_STEP), height // (rows * CHROMA_STEP)))
+    size = columns * CHROMA_STEP, rows * CHROMA_STEP
+    small = cv2.resize(resize(rgb, size[0] * multiple, size[1] * multiple), size, interpolation=cv2.INTER_AREA)
+    colour = cv2.cvtColor(small, cv2.COLOR_RGB2YCrCb)
+    chroma = cv2.resize(colour[..., 1:], (columns, rows), interpolation=cv2.INTER_AREA)
+    return np.ascontiguousarray(colour[..., 0]), chroma
