@@ -101,3 +101,14 @@ def assert_spans_hold(snapshot, seeds, count=None, widths=(1, 8, 256, 65536)):
             for first in firsts
         ]
         assert found(snapshot, firsts, width) == expected
+
+
+def seeds(snapshot):
+    """`put` gives each content its seed for a size."""
+    return [snapshot.content(slot).size for slot in snapshot.slots()]
+
+
+def assert_sound(store, count=None):
+    assert store.check() == []
+    with store.snapshot() as snapshot:
+        assert_spans_hold(snapshot, seeds(snapshot), count)
