@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import islice, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 from retrieval.errors import ArgumentError, RetrievalError
 from retrieval.images import Picture, load
 from retrieval.indexing import edits
 from retrieval.indexing.additions import Request, add_all, check_metadata
-from retrieval.indexing.intake import Intake, hold, is_path
+from retrieval.indexing.intake import Intake, hold, is_path, upkeep_steps
 from retrieval.indexing.library import Library
 from retrieval.indexing.records import Record, read_info, read_records
 from retrieval.indexing.reports import Progress, SyncReport
@@ -56,7 +56,7 @@ class Index:
     def train(
         cls, path: AnyPath, pictures: Sequence[Picture], *, workers: int | None = None, progress: Progress | None = None
     ) -> Self:
-        """Make a new, empty index whose forest is trained on a sample of these pictures, in place of the shipped one."""
+        """Make a new, empty index with a forest trained on a sample of these pictures in place of the shipped one."""
         if Store.exists(path):
             raise ArgumentError(f"training needs a new index, and {os.fspath(path)} holds one; choose another folder")
         from retrieval.extraction.training import train_model
@@ -77,6 +77,12 @@ class Index:
     @property
     def readonly(self) -> bool:
         return self._store.readonly
+
+    @property
+    def version(self) -> Hashable:
+        """A value that changes with every commit, from any process: a key for caches of answers."""
+        with self._store.snapshot() as snapshot:
+            return snapshot.version
 
     def close(self) -> None:
         self._store.close()
@@ -160,6 +166,8 @@ class Index:
             raise ArgumentError("give either a picture or an id to search with")
         if isinstance(top, bool) or not hasattr(top, "__index__") or top < 1:
             raise ArgumentError(f"top must be a whole number of at least 1, not {top!r}")
+        if effort not in get_args(Effort):
+            raise ArgumentError(f"effort must be one of {', '.join(get_args(Effort))}, not {effort!r}")
         selection = Selection(None if under is None else canonical(under), {} if where is None else where)
         source = None if picture is None else load(picture)
         extractor = self._extractor()
@@ -195,10 +203,10 @@ class Index:
 
         return list(ordered_map(attempt, (hold(picture) for (picture,) in _rows(pictures)), self.workers))
 
-    def get(self, id: AnyPath) -> Record | None:
-        """What is known of an image, or None if it is not in the index."""
+    def get(self, id: AnyPath, *, exact: bool = False) -> Record | None:
+        """What is known of an image, or None. With `exact`, as for a client's id, no path is looked up on disk."""
         with self._store.snapshot() as snapshot:
-            entry = edits.find(snapshot, id)
+            entry = snapshot.entry(os.fspath(id)) if exact else edits.find(snapshot, id)
             return Record.read(snapshot, entry) if entry else None
 
     def records(
@@ -231,7 +239,7 @@ class Index:
         """
         with self._store.write() as writer:
             removed = edits.remove(writer, ids)
-        self._store.upkeep()
+        self._store.upkeep(max_steps=upkeep_steps(removed))
         return removed
 
     def __len__(self) -> int:
@@ -262,13 +270,13 @@ class Index:
             return edits.relocate(writer, old, new)
 
     def merge(self, *others: Index | AnyPath) -> int:
-        """Copy in the images and folders of indexes with the same forest, and count them. On equal ids the last wins."""
+        """Copy in images and folders from indexes with the same forest, and count them. Of equal ids, theirs win."""
         with ExitStack() as opened:
             sources = [o if isinstance(o, Index) else opened.enter_context(Index(o, readonly=True)) for o in others]
             return edits.merge(self._store, [source._store for source in sources])
 
     def _add(self, requests: Iterable[Request], workers: int) -> list[str | RetrievalError]:
-        return list(add_all(self._store, Intake(self._store, self._extractor), requests, workers))
+        return add_all(self._store, Intake(self._store, self._extractor), requests, workers)
 
     def _extractor(self) -> Extractor:
         """Made at first use, since it loads numba. Threads that race make one each, which does no harm."""

@@ -1,13 +1,13 @@
 """Put in pictures one by one, under ids of the caller's choosing. A sync never drops them."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import closing
 from typing import Any, NamedTuple
 
 from retrieval.errors import ArgumentError, RetrievalError
 from retrieval.images import Picture, load
-from retrieval.indexing.intake import Intake, Prepared, in_commits, is_path, make_thumbnail
+from retrieval.indexing.intake import Intake, Prepared, in_commits, is_path, make_thumbnail, upkeep_steps
 from retrieval.indexing.library import Library
 from retrieval.indexing.stamps import take_stamp
 from retrieval.parallel import ordered_map
@@ -42,8 +42,8 @@ def check_metadata(metadata: Any) -> None:
         raise ArgumentError(f"metadata is limited to {MAX_METADATA_BYTES >> 20} MiB of JSON; store a key to it instead")
 
 
-def add_all(store: Store, intake: Intake, requests: Iterable[Request], workers: int) -> Iterator[str | RetrievalError]:
-    """Each picture's id once it is durable, or why it was refused."""
+def add_all(store: Store, intake: Intake, requests: Iterable[Request], workers: int) -> list[str | RetrievalError]:
+    """Each picture's id, or why it was refused."""
 
     def attempt(request: Request) -> Addition | RetrievalError:
         try:
@@ -51,14 +51,15 @@ def add_all(store: Store, intake: Intake, requests: Iterable[Request], workers: 
         except RetrievalError as error:
             return error.with_traceback(None)  # whose frames hold the picture
 
+    ids: list[str | RetrievalError] = []
     with closing(ordered_map(attempt, requests, workers)) as outcomes:
-        for number, batch in enumerate(in_commits(outcomes)):
-            if number:
+        for batch in in_commits(outcomes):
+            if ids:
                 store.upkeep(bulk=True)
             with store.write() as writer:
-                ids = [_write(writer, item) if isinstance(item, Addition) else item for item in batch]
-            yield from ids
-    store.upkeep()
+                ids += [_write(writer, item) if isinstance(item, Addition) else item for item in batch]
+    store.upkeep(max_steps=upkeep_steps(len(ids)))
+    return ids
 
 
 def _prepare(intake: Intake, request: Request) -> Addition:

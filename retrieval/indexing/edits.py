@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 
-from retrieval.errors import ArgumentError, PathError, StoreError, UnknownIdError
+from retrieval.errors import ArgumentError, PathError, UnknownIdError
 from retrieval.indexing.library import Library
 from retrieval.paths import AnyPath, as_prefix, canonical, rebased
 from retrieval.store import Entry, Reader, Store, Writer
@@ -27,7 +27,7 @@ def require(reader: Reader, name: AnyPath) -> Entry:
 
 def remove(writer: Writer, names: Iterable[AnyPath]) -> int:
     """Remove images, and folders that are given as path objects; keep them out of later syncs; count the images."""
-    library, removed = Library.load(writer), 0
+    library, removed, paths = Library.load(writer), 0, set()
     for name in names:
         if entry := find(writer, name):
             ids, path = [entry.id], entry.id if entry.stamp else None
@@ -38,8 +38,10 @@ def remove(writer: Writer, names: Iterable[AnyPath]) -> int:
         removed += sum(map(writer.remove, ids))
         if path:
             writer.add_tombstone(path)
-            library.forget(path)
-    library.save(writer)
+            paths.add(path)
+    if paths:
+        library.forget(paths)
+        library.save(writer)
     return removed
 
 
@@ -71,12 +73,7 @@ def relocate(writer: Writer, old: AnyPath, new: AnyPath) -> int:
 
 
 def merge(store: Store, sources: Sequence[Store]) -> int:
-    """Copy in other indexes, having first made sure that none will be refused, and count their images."""
-    for source in sources:
-        if os.path.samefile(store.path, source.path):
-            raise ArgumentError(f"{source.path} cannot be merged into itself; name only the other indexes")
-        if source.model() != store.model():
-            raise StoreError(f"{source.path} has a different forest and cannot be merged; index its photos again here")
+    """Copy in other indexes, one after the other, and count their images."""
     copied = 0
     for source in sources:
         copied += store.merge(source)

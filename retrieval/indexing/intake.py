@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 
 from retrieval.errors import RetrievalError
 from retrieval.images import Picture, Source, decode, encode_jpeg, load
+from retrieval.sizes import WORKING_AREA
 from retrieval.store import Store, Writer
 
 if TYPE_CHECKING:
@@ -57,8 +58,6 @@ class Intake:
             if prepared.fingerprint is None:
                 prepared.fingerprint = self._stored(source.digest)
             if prepared.fingerprint is None:
-                from retrieval.fingerprint import WORKING_AREA
-
                 pixels = decode(source, WORKING_AREA)
                 prepared.fingerprint, prepared.pages = self._extractor().fingerprint(pixels), pixels.pages
         return prepared
@@ -71,6 +70,11 @@ class Intake:
 
 def make_thumbnail(source: Source) -> bytes:
     return encode_jpeg(decode(source, THUMBNAIL_SIDE**2).rgb, THUMBNAIL_SIDE)
+
+
+def upkeep_steps(changes: int) -> int:
+    """How much merging a change pays for: enough to keep up, while a single add never waits for a whole large merge."""
+    return 2 * changes
 
 
 def is_path(picture: Picture) -> bool:

@@ -63,13 +63,13 @@ class Library:
             if outer and Excludes(outer).covers(root):
                 del self.roots[root]
 
-    def forget(self, path: str) -> None:
-        """Drop every mention of a file or folder and of what lies in it."""
-        self.roots = {root: patterns for root, patterns in self.roots.items() if not is_within(root, path)}
-        self.links = {link for link in self.links if not is_within(link[1], path)}
-        self.mounts = {mount for mount in self.mounts if not is_within(mount, path)}
-        self.held = {folder: count for folder, count in self.held.items() if not is_within(folder, path)}
-        self.moves = [move for move in self.moves if not is_within(move[1], path)]
+    def forget(self, paths: set[str]) -> None:
+        """Drop every mention of these files and folders and of what lies in them."""
+        self.roots = {root: patterns for root, patterns in self.roots.items() if not nearest(root, paths)}
+        self.links = {link for link in self.links if not nearest(link[1], paths)}
+        self.mounts = {mount for mount in self.mounts if not nearest(mount, paths)}
+        self.held = {folder: count for folder, count in self.held.items() if not nearest(folder, paths)}
+        self.moves = [move for move in self.moves if not nearest(move[1], paths)]
 
     def relocate(self, old: str, new: str) -> None:
         before, self.roots = self.roots, {}

@@ -31,12 +31,13 @@ class Losses:
         unreachable = walk.unreadable | self._unmounted | self._absent_trees(library, set(named))
         unreachable |= {target for link, target in self._abandoned if nearest(link, unreachable)}
         unreachable -= {path for path in unreachable - self._unmounted if nearest(path, pruned)} | pruned
+        boundaries = walk.excluded | walk.trees
         with store.snapshot() as snapshot:
             for path in self._stamps:
                 entry = snapshot.entry(path)
                 if entry is None or not entry.synced:
                     continue
-                if nearest(path, walk.excluded):
+                if nearest(path, boundaries) in walk.excluded:
                     self._excluded.append(path)
                 elif folder := nearest(path, unreachable):
                     self.offline.add(folder)

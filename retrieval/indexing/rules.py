@@ -5,13 +5,18 @@ import re
 from collections.abc import Iterable, Iterator
 from fnmatch import translate
 
-from retrieval.images import EXTENSIONS
+from retrieval.images import EXTENSIONS, looks_like_picture
 from retrieval.paths import as_prefix, canonical, is_within, lineage
 
 # Thumbnail caches and waste baskets whose names have no leading dot.
 CLUTTER = frozenset(
     {"@eaDir", "@__thumb", "@Recycle", "#recycle", "#snapshot", "$RECYCLE.BIN", "System Volume Information"}
     | {"__MACOSX", "lost+found", "Thumbs.db", "desktop.ini"}
+)
+# What photo libraries hold by the thousand, and is not worth opening on every run: videos, sound, sidecars, previews.
+OTHER_KINDS = frozenset(
+    {".3gp", ".avi", ".lrv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".mts", ".webm", ".wmv"}
+    | {".m4a", ".mp3", ".wav", ".aae", ".dop", ".json", ".pp3", ".xml", ".xmp", ".thm"}
 )
 
 
@@ -24,12 +29,13 @@ def extension(path: str) -> str:
 
 
 def is_picture(path: str) -> bool:
-    """Whether a file is worth trying to decode."""
-    return extension(path) in EXTENSIONS
+    """Whether a file is worth trying to decode: by its extension, or else by its first bytes."""
+    kind = extension(path)
+    return kind in EXTENSIONS or (kind not in OTHER_KINDS and looks_like_picture(path))
 
 
 def relative_to_root(pattern: str, root: str) -> str:
-    """A pattern as it is remembered: one that spells out the way into the root is anchored there, and so moves with it."""
+    """A pattern as it is remembered: one that spells the way into the root is anchored there, to move with it."""
     pattern = pattern.replace(os.sep, "/").rstrip("/") or pattern
     spelled_out = os.path.isabs(pattern) or pattern.startswith(("./", "../"))
     if spelled_out or ("/" in pattern and not is_within(os.getcwd(), root)):

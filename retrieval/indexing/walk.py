@@ -97,9 +97,12 @@ class Walk:
             self.mounts.add(folder)
         if not entries:
             self.empty.add(folder)
-        subfolders = []
+        subfolders, roots = [], self._library.roots
         for entry in entries:
             path = entry.path
+            if path in roots:  # it has patterns of its own
+                self._targets.append((path, path, excludes))
+                continue
             if excludes.patterns and excludes.match(path):
                 self.excluded.add(path)
                 continue
@@ -116,8 +119,6 @@ class Walk:
                 self._note_link(path, target, tree, excludes)
             elif not stat.S_ISDIR(status.st_mode):
                 self._note_file(path, path, status)
-            elif path in self._library.roots:  # it has patterns of its own
-                self._targets.append((path, path, excludes))
             elif not self._is_removed(path):
                 subfolders.append((path, device))
         return sorted(subfolders, reverse=True)

@@ -1,0 +1,93 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from retrieval.cli import progress
+from tests.scenes import fill, jpeg, write
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and limits")
+
+COMPILE_SOMETHING = """
+import time, numba
+from retrieval.cli.progress import announce_compiling
+with announce_compiling():
+    time.sleep(0.2)
+    numba.njit(lambda: 1)(), numba.njit(lambda: 2)()
+"""
+WITH_SMALL_FILES = """
+import resource
+from retrieval.cli import main
+resource.setrlimit(resource.RLIMIT_FSIZE, (int({}),) * 2)
+main()
+"""
+
+
+@pytest.mark.parametrize("call", ["--help", "list", "info", "index"])
+def test_light_commands_load_nothing_heavy(retrieve, index, photos, call):
+    fill(photos, range(2))
+    write(photos / "unreadable.jpg", b"junk")
+    index.sync(photos)
+    lines = retrieve(call, python=("-X", "importtime", "-m", "retrieval")).err.splitlines()
+    loaded = {line.split("|")[-1].strip() for line in lines}
+    assert "typer" in loaded
+    assert not loaded & {"numba", "numpy", "cv2", "rich"}
+
+
+def test_compiling_is_announced_once(retrieve):
+    assert retrieve(python=("-c", COMPILE_SOMETHING)).err.splitlines() == [progress.COMPILING]
+
+
+def test_a_log_gets_lines_with_rate_and_time_left(monkeypatch, capsys):
+    now = [0.0]
+    monkeypatch.setattr(progress.time, "monotonic", lambda: now[0])
+    with progress.Bar("Indexing", quiet=False) as bar:
+        for now[0], done in ((0, 0), (2, 100), (12, 1100)):
+            bar(done, 7100)
+    assert capsys.readouterr() == ("", "Indexing: 1,100 of 7,100, 100.0 images/s, 0:01:00 left\n")
+
+
+@posix
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
+def test_a_stopped_run_keeps_its_work_and_the_next_carries_on(index, photos, name, status):
+    paths = [write(photos / f"{number:04}.jpg", jpeg(1) + b"%d" % number) for number in range(2000)]
+    command = [sys.executable, "-m", "retrieval", "index", photos, "--index", index.path, "--workers", "1"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while (committed := len(index)) < 2 and process.poll() is None:
+            time.sleep(0.02)
+        index.add(jpeg(2), id="added meanwhile")
+        process.send_signal(getattr(signal, name))
+        assert "Traceback" not in process.stderr.read()
+    assert (process.returncode, index.check()) == (status, [])
+    done = len(index) - 1
+    for path in paths[done + 3 :]:
+        os.remove(path)
+    report = index.sync()
+    assert done >= committed
+    assert (report.unchanged, report.added) == (done, 3)
+
+
+@posix
+def test_a_failed_write_is_one_line_and_loses_nothing(retrieve, index, photos):
+    before = index.add(jpeg(1))
+    for seed in range(2, 12):
+        write(photos / f"{seed}.jpg", jpeg(seed))
+    script = WITH_SMALL_FILES.format(index.info()["bytes"] + 100_000)
+    assert len(retrieve("index", photos, "--quiet", python=("-c", script), status=1).err.splitlines()) == 1
+    assert (before in index, index.check()) == (True, [])
+    index.sync()
+    assert len(index) == 11
+
+
+@posix
+def test_a_closed_pipe_is_not_a_traceback(index):
+    index.add(jpeg(1))
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "retrieval", "list", "--index", index.path]
+    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert done.stderr == b""

@@ -1,0 +1,53 @@
+"""Fixtures for tests of the whole product."""
+
+import json
+import os
+import subprocess
+import sys
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+import retrieval
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture
+def index(tmp_path):
+    with retrieval.Index(tmp_path / "index_data", workers=2) as opened:
+        yield opened
+
+
+@pytest.fixture
+def photos(tmp_path):
+    (folder := tmp_path.resolve() / "photos").mkdir()
+    return folder
+
+
+@pytest.fixture
+def retrieve(tmp_path):
+    """Run the command in a real process in the test's folder, where its default index is the `index` fixture's."""
+
+    def run(*arguments, status=0, stdin=b"", python=("-m", "retrieval"), **variables):
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("RETRIEVAL_")}
+        command = [sys.executable, *python, *map(str, arguments)]
+        done = subprocess.run(command, input=stdin, capture_output=True, cwd=tmp_path, env=environment | variables)
+        outcome = Outcome(done.returncode, done.stdout.decode(), done.stderr.decode())
+        assert outcome.status == status, outcome.err
+        assert "Traceback" not in outcome.err
+        return outcome
+
+    return run
