@@ -1,16 +1,17 @@
 """Features sorted by cell, and the blocks that they are cut into.
 
 A block's value is its sketches, then their owners (slot << 8 | the cell's low byte), then a directory: where each
-bucket of 2**shift cells begins, and where the last one ends; then padding. Its key says everything else about it.
+bucket of 2**shift cells begins, and where the last one ends; then padding. Its fence says everything else about it.
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from retrieval.store import layout
-from retrieval.store.catalogue import ALL_CELLS, Segment
+from retrieval.store.catalogue import Segment
 from retrieval.store.reader import Reader
 from retrieval.store.transaction import CHECKSUM_BYTES, Transaction
 
@@ -22,33 +23,17 @@ FEATURE_BYTES = SKETCH_BYTES + OWNER_BYTES
 WINDOW = 16  # owners that a kernel reads at once, from anywhere up to their end
 PADDING = bytes(WINDOW * OWNER_BYTES)
 
-KEY = np.dtype(
-    [
-        ("table", "S1"),
-        ("segment", ">u4"),
-        ("number", ">u4"),
-        ("first_cell", ">u4"),
-        ("last_cell", ">u4"),
-        ("features", ">u2"),
-        ("shift", "u1"),
-    ]
-)
+FENCE = np.dtype([("first_cell", "<i4"), ("last_cell", "<i4"), ("features", "<u2"), ("shift", "u1")])
+FENCES_PER_CHUNK = 1487  # fills four 4 KB pages
 
 
 class Block(NamedTuple):
-    """What a key says of its block. With arrays for fields, of many."""
+    """A FENCE: what a reader knows of a block without touching it. With arrays for fields, of many."""
 
     first_cell: int
     last_cell: int
     features: int
     shift: int
-
-    @classmethod
-    def of(cls, key: np.void) -> "Block":
-        return cls._make(key.item()[3:])
-
-    def key(self, segment: int, number: int) -> bytes:
-        return np.array((layout.BLOCKS, segment, number, *self), KEY).tobytes()
 
     def buckets(self) -> int:
         return (self.last_cell >> self.shift) - (self.first_cell >> self.shift) + 1
@@ -121,9 +106,9 @@ def _fitting(cells: np.ndarray) -> int:
     return int(sizes.searchsorted(room, "right"))
 
 
-def read_block(transaction: Transaction, key: np.void) -> Features:
+def read_block(transaction: Transaction, segment: Segment, number: int, fence: np.void) -> Features:
     """Checked. The sketches are a view of the map."""
-    block, value = Block.of(key), transaction.view(key.tobytes())
+    block, value = Block._make(fence.item()), transaction.view(layout.block_key(segment.number, number))
     sketches = np.frombuffer(value, np.uint64, 2 * block.features).reshape(-1, 2)
     owners = np.frombuffer(value, np.uint32, block.features, block.features * SKETCH_BYTES)
     directory = np.frombuffer(value, np.uint16, block.buckets() + 1, block.features * FEATURE_BYTES)
@@ -132,14 +117,13 @@ def read_block(transaction: Transaction, key: np.void) -> Features:
     return Features(cells, owners >> 8, sketches)
 
 
-def block_keys(transaction: Transaction, segment: Segment, first: int, end: int) -> np.ndarray:
-    """The KEYs of a segment's blocks from number `first` to before `end`, sane enough for the kernels."""
-    numbers = np.arange(first, min(end, segment.end_block))
-    start = layout.numbered(layout.numbered(layout.BLOCKS, segment.number), first)
-    joined = transaction.joined_keys(start, len(numbers))
-    if len(joined) == len(numbers) * KEY.itemsize:
-        keys = np.frombuffer(joined, KEY)
-        placed = (keys["segment"] == segment.number) & (keys["number"] == numbers) & (keys["shift"] <= MAX_SHIFT)
-        if (placed & (keys["first_cell"] <= keys["last_cell"]) & (keys["last_cell"] < ALL_CELLS)).all():
-            return keys
-    raise transaction.damaged(start, "is not followed by its segment's blocks")
+def read_fences(transaction: Transaction, segment: Segment) -> np.ndarray:
+    """A FENCE for every block that the segment has had. They are kept apart because LMDB loads what a scan passes."""
+    chunks = range(-(-segment.end_block // FENCES_PER_CHUNK))
+    return np.frombuffer(b"".join(transaction.view(layout.fences_key(segment.number, n)) for n in chunks), FENCE)
+
+
+def append_fences(transaction: Transaction, segment: int, first_block: int, added: list[Block]) -> None:
+    for chunk, rows in groupby(enumerate(added, first_block), lambda row: row[0] // FENCES_PER_CHUNK):
+        key = layout.fences_key(segment, chunk)
+        transaction.put(key, (transaction.get(key) or b"") + np.array([block for _, block in rows], FENCE).tobytes())

@@ -9,7 +9,7 @@ import numpy as np
 from retrieval.errors import DamagedIndexError
 from retrieval.store import blocks, layout
 from retrieval.store.blocks import Features
-from retrieval.store.environment import structural_faults
+from retrieval.store.pages import structural_faults
 from retrieval.store.snapshot import Snapshot
 from retrieval.store.transaction import is_intact
 
@@ -34,8 +34,8 @@ def _checksum_faults(snapshot: Snapshot) -> Iterator[str]:
         stored = snapshot.transaction.peek(key)
         if stored is not None and is_intact(key, stored):
             continue
-        if key.startswith(layout.BLOCKS):
-            yield f"A block fails its checksum: {_REBUILD}."
+        if key[:1] in (layout.BLOCKS, layout.FENCES):
+            yield f"A record of the sketch tables fails its checksum: {_REBUILD}."
         elif key[:1] in (layout.FORWARD, layout.THUMBNAILS) and len(key) == 1 + layout.NUMBER.size:
             ids = [entry.id for entry in snapshot.entries_of(int.from_bytes(key[1:]))]
             yield f"What is stored of {ids!r} fails its checksum: remove and index again."
@@ -78,8 +78,9 @@ def _sketch_faults(snapshot: Snapshot) -> Iterator[str]:
     transaction, sums = snapshot.transaction, np.zeros(snapshot.catalogue.next_slot, np.uint64)
     for segment in snapshot.catalogue.segments:
         previous = 0
-        for key in blocks.block_keys(transaction, segment, segment.first_block, segment.end_block):
-            features = blocks.read_block(transaction, key)
+        fences = blocks.read_fences(transaction, segment)
+        for number in range(segment.first_block, segment.end_block):
+            features = blocks.read_block(transaction, segment, number, fences[number])
             in_order = features.cells[0] >= previous and (features.cells[1:] >= features.cells[:-1]).all()
             if not (in_order and segment.first_slot <= features.slots.min() <= features.slots.max() < segment.end_slot):
                 yield f"A block of segment {segment.number} is out of place: {_REBUILD}."

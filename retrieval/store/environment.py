@@ -11,6 +11,7 @@ import lmdb
 
 from retrieval.errors import DamagedIndexError, ReadOnlyError, StoreError
 from retrieval.store.folder import DATA_FILE, LOCK_FILE
+from retrieval.store.pages import structural_faults
 from retrieval.store.transaction import Transaction, damaged, translated
 
 MAX_READERS = 2048  # open snapshots in all processes together; 64 bytes of the lock file each
@@ -98,6 +99,7 @@ class Environment:
                 if write and handle.flags()["readonly"]:
                     raise ReadOnlyError(f"The index in {self.path.parent} is write-protected: it can only be searched.")
                 self.transactions.add(transaction)
+                transaction.cache = self.cache
                 if not write:
                     transaction.begin(handle)
             if write:  # this waits for other writers, so readers must not wait for `lock` meanwhile
@@ -148,21 +150,6 @@ class Environment:
                 raise DamagedIndexError(f"Cannot read {self.path} ({error.strerror}): open it again.") from error
             raise
         return handle
-
-
-def structural_faults(path: Path) -> list[str]:
-    """What is wrong with LMDB's own pages, found without mapping them. The caller keeps a transaction open."""
-    from lmdb.verify import VerifyError, verify
-
-    faults: list[str] = []
-    for _ in range(2):  # a commit just as the walk begins looks like a short file
-        try:
-            faults = verify(str(path))
-        except VerifyError as error:
-            faults = [str(error)]
-        if not faults:
-            break
-    return faults
 
 
 def _used_bytes(handle: lmdb.Environment) -> int:

@@ -13,7 +13,7 @@ MAX_SLOTS = 1 << 24  # a block's entry has three bytes for its slot
 
 # A table is the keys that start with one letter. Large values have the capitals, which sort first, because a scan
 # that runs off the end of its table makes the binding load the next value.
-BLOCKS, FORWARD, MODEL, THUMBNAILS = b"B", b"F", b"M", b"T"
+BLOCKS, FENCES, FORWARD, MODEL, THUMBNAILS = b"B", b"E", b"F", b"M", b"T"
 CONTENTS, DIGESTS, IDS, NAMES, SLOTS, SETTINGS, TOMBSTONES = b"c", b"d", b"i", b"n", b"s", b"u", b"x"
 CATALOGUE, MODEL_DIGEST, VERSION = b"k", b"m", b"version"
 
@@ -67,8 +67,16 @@ class Content(NamedTuple):
 
 
 def numbered(table: bytes, number: int) -> bytes:
-    """The key of a slot or a chunk; the prefix of a slot's names or a segment's blocks."""
+    """The key of a slot or a chunk; the prefix of a slot's names, or of a segment's blocks or fences."""
     return table + NUMBER.pack(number)
+
+
+def block_key(segment: int, number: int) -> bytes:
+    return BLOCKS + NUMBER.pack(segment) + NUMBER.pack(number)
+
+
+def fences_key(segment: int, chunk: int) -> bytes:
+    return FENCES + NUMBER.pack(segment) + NUMBER.pack(chunk)
 
 
 def encode_text(text: str) -> bytes:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from retrieval.store import blocks, catalogue
-from retrieval.store.blocks import Features
+from retrieval.store import blocks, catalogue, layout
+from retrieval.store.blocks import Block, Features
 from retrieval.store.catalogue import ALL_CELLS, Segment
 from retrieval.store.snapshot import Snapshot
 from retrieval.store.transaction import seal
@@ -16,30 +16,34 @@ STEP_BLOCKS = 64  # 4 MB. LMDB reuses freed pages two commits later, so the file
 
 @dataclass
 class Step:
-    """Blocks to add to one segment, and the blocks of others that they make needless."""
+    """Blocks to add to one segment, and how far that takes the segments that it is made of."""
 
-    output: Segment
-    written: list[tuple[bytes, bytes]]  # keys and sealed values
-    spent: dict[int, list[bytes]]  # keys, by the number of the input segment
+    output: Segment  # as it is afterwards
+    written: list[tuple[Block, bytes]]  # with sealed values
+    first_needed: dict[int, int]  # by the number of an input segment: its first block that is not used up
 
     def apply(self, writer: Writer) -> None:
         """The segments must be as they were when the step was prepared. Contents may have come and gone since."""
-        listed, output, segments = writer.catalogue, self.output, []
-        if self.spent:
-            live = sum(segment.live for segment in listed.segments if segment.number in self.spent)
+        listed, output, transaction = writer.catalogue, self.output, writer.transaction
+        inputs = [segment for segment in listed.segments if segment.number in self.first_needed]
+        segments = [s for s in listed.segments if s not in inputs and s.number != output.number]
+        for segment in inputs:
+            first_block = self.first_needed[segment.number]
+            for number in range(segment.first_block, first_block):
+                transaction.delete(layout.block_key(segment.number, number))
+            if output.end_cell < ALL_CELLS:
+                segments.append(segment._replace(first_cell=output.end_cell, first_block=first_block))
+            else:
+                for key in list(transaction.keys(layout.numbered(layout.FENCES, segment.number))):
+                    transaction.delete(key)
+        first_new = output.end_block - len(self.written)
+        for number, (_, stored) in enumerate(self.written, first_new):
+            transaction.put_sealed(layout.block_key(output.number, number), stored)
+        blocks.append_fences(transaction, output.number, first_new, [block for block, _ in self.written])
+        if inputs:
+            live = sum(segment.live for segment in inputs)
         else:
             live = sum(writer.content(slot).features for slot in writer.slots(output.first_slot, output.end_slot))
-        for segment in listed.segments:
-            if segment.number in self.spent:
-                for key in self.spent[segment.number]:
-                    writer.transaction.delete(key)
-                if output.end_cell < ALL_CELLS:
-                    first_block = segment.first_block + len(self.spent[segment.number])
-                    segments.append(segment._replace(first_cell=output.end_cell, first_block=first_block))
-            elif segment.number != output.number:
-                segments.append(segment)
-        for key, stored in self.written:
-            writer.transaction.put_sealed(key, stored)
         if output.stored or output.end_cell < ALL_CELLS:
             segments.append(output._replace(live=live))
         listed.segments = segments
@@ -55,28 +59,26 @@ def sort_tail(snapshot: Snapshot) -> Step:
 
 
 def merge_next_cells(snapshot: Snapshot, inputs: list[Segment], output: Segment) -> Step:
-    transaction = snapshot.transaction
-    heads = [blocks.block_keys(transaction, s, s.first_block, s.first_block + STEP_BLOCKS) for s in inputs]
-    last_cells = np.sort(np.concatenate([keys["last_cell"] for keys in heads]))
-    remaining = sum(segment.end_block - segment.first_block for segment in inputs)
-    end_cell = int(last_cells[STEP_BLOCKS - 1]) + 1 if remaining > STEP_BLOCKS else ALL_CELLS
-    parts, spent = [], {}
-    for segment, keys in zip(inputs, heads, strict=True):
-        while len(keys) < segment.end_block - segment.first_block and keys["first_cell"][-1] < end_cell:
-            keys = blocks.block_keys(transaction, segment, segment.first_block, segment.first_block + 2 * len(keys))
-        for key in keys[keys["first_cell"] < end_cell]:
-            parts.append(blocks.read_block(transaction, key).between(output.end_cell, end_cell))
-        spent[segment.number] = [key.tobytes() for key in keys[keys["last_cell"] < end_cell]]
+    """Take the cells up to where STEP_BLOCKS of the inputs' blocks are used up."""
+    fences = {segment: blocks.read_fences(snapshot.transaction, segment) for segment in inputs}
+    last_cells = np.sort(np.concatenate([fences[s]["last_cell"][s.first_block :][: STEP_BLOCKS + 1] for s in inputs]))
+    end_cell = int(last_cells[STEP_BLOCKS - 1]) + 1 if len(last_cells) > STEP_BLOCKS else ALL_CELLS
+    parts, first_needed = [], {}
+    for segment, rows in fences.items():
+        for number in range(segment.first_block, np.count_nonzero(rows["first_cell"] < end_cell)):
+            block = blocks.read_block(snapshot.transaction, segment, number, rows[number])
+            parts.append(block.between(output.end_cell, end_cell))
+        first_needed[segment.number] = int(np.count_nonzero(rows["last_cell"] < end_cell))
     features = Features.join(parts)
     if any(segment.live < segment.stored for segment in inputs):
         features = features.take(np.flatnonzero(snapshot.feature_counts[features.slots]))
-    return _step(output, features, end_cell, spent)
+    return _step(output, features, end_cell, first_needed)
 
 
-def _step(output: Segment, features: Features, end_cell: int, spent: dict[int, list[bytes]]) -> Step:
-    written = []
-    for number, (block, value) in enumerate(blocks.pack_blocks(features.sorted()), output.end_block):
-        key = block.key(output.number, number)
-        written.append((key, seal(key, value)))
+def _step(output: Segment, features: Features, end_cell: int, first_needed: dict[int, int]) -> Step:
+    written = [
+        (block, seal(layout.block_key(output.number, number), value))
+        for number, (block, value) in enumerate(blocks.pack_blocks(features.sorted()), output.end_block)
+    ]
     end_block, stored = output.end_block + len(written), output.stored + len(features.cells)
-    return Step(output._replace(end_cell=end_cell, end_block=end_block, stored=stored), written, spent)
+    return Step(output._replace(end_cell=end_cell, end_block=end_block, stored=stored), written, first_needed)

@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 from retrieval.kernels import kernel, load, prefetch, subroutine
 from retrieval.store.blocks import BUCKET_BYTES, FEATURE_BYTES, OWNER_BYTES, SKETCH_BYTES, WINDOW
 
-# A block's row in memory: its address (0 until it is looked up) and the fields of its key.
+# A block's row in memory: its address (0 until it is looked up) and the fields of its fence.
 ROW = np.dtype([("address", "i8"), ("first_cell", "i4"), ("last_cell", "i4"), ("features", "i4"), ("shift", "i4")])
 ROW_BYTES = ROW.itemsize
 

@@ -1,12 +1,10 @@
 """What readers keep in memory to reach the sketches: where each block is, and the sorted tail."""
 
-from typing import Any
-
 import numpy as np
 
 from retrieval.errors import ArgumentError
 from retrieval.fingerprint import CELL_BITS
-from retrieval.store import blocks, probing
+from retrieval.store import blocks, layout, probing
 from retrieval.store.blocks import Block
 from retrieval.store.catalogue import ALL_CELLS, Segment
 from retrieval.store.reader import Reader
@@ -21,12 +19,10 @@ GUIDE_BITS = 3  # a guide has about 2**3 items per block, so the first row tried
 class BlockMap:
     """The blocks of one segment, in the form that the kernels read."""
 
-    def __init__(self, fields: Any) -> None:
-        """`fields` is indexed by the names of Block's fields, and gives a column for each."""
-        count = len(fields["features"])
+    def __init__(self, fences: np.ndarray) -> None:
+        count = len(fences)
         self.rows = np.zeros(count + 1, probing.ROW)
-        for name in Block._fields:
-            self.rows[name][:count] = fields[name]
+        self.rows[list(Block._fields)][:count] = fences
         self.rows["first_cell"][count] = self.rows["last_cell"][count] = ALL_CELLS
         self._guide_shift = max(0, CELL_BITS - GUIDE_BITS - count.bit_length())
         reached = np.bincount((self.rows["last_cell"] >> self._guide_shift) + 1)
@@ -42,30 +38,24 @@ class StoredMap(BlockMap):
 
     def __init__(self, transaction: Transaction, segment: Segment, shorter: "StoredMap | None") -> None:
         """`shorter` is the map of the same segment from earlier in the merge that writes it."""
-        known = np.empty(0, blocks.KEY) if shorter is None else shorter._keys
-        self.first_block: int = segment.first_block if shorter is None else shorter.first_block
-        self.end_block = segment.end_block
-        added = blocks.block_keys(transaction, segment, self.first_block + len(known), self.end_block)
-        self._keys: np.ndarray = np.frombuffer(known.tobytes() + added.tobytes(), blocks.KEY)
-        super().__init__(self._keys)
-        self._copies: list[np.ndarray] = []
+        super().__init__(blocks.read_fences(transaction, segment))
+        self.number, self.end_block = segment.number, segment.end_block
+        self._copies: list[np.ndarray] = [] if shorter is None else shorter._copies
         if shorter is not None:
-            self._copies = shorter._copies
-            self.rows["address"][: len(known)] = shorter.rows["address"][:-1]
+            self.rows["address"][: shorter.end_block] = shorter.rows["address"][:-1]
 
     def look_up(self, transaction: Transaction, rows: np.ndarray) -> None:
         """Find the blocks whose ROWs are at these addresses. It is done on demand because it loads their pages."""
         numbers = (rows - self.rows.ctypes.data) // probing.ROW_BYTES
         wanted = np.zeros(len(self.rows), bool)
-        wanted[numbers[(numbers >= 0) & (numbers < len(self._keys))]] = True
+        wanted[numbers[(numbers >= 0) & (numbers < self.end_block)]] = True
         numbers = np.flatnonzero(wanted & (self.rows["address"] == 0))
-        keys, rows = self._keys[numbers].tobytes(), self.rows[numbers]
-        sizes = np.asarray(Block._make(rows[name] for name in Block._fields).stored_bytes())
-        addresses, step = [], blocks.KEY.itemsize
-        for at, size in zip(range(0, len(keys), step), sizes.tolist(), strict=True):
-            value = transaction.peek(key := keys[at : at + step])
+        sizes = np.asarray(Block._make(self.rows[name][numbers] for name in Block._fields).stored_bytes())
+        addresses = []
+        for number, size in zip(numbers.tolist(), sizes.tolist(), strict=True):
+            value = transaction.peek(key := layout.block_key(self.number, number))
             if value is None or len(value) != size:
-                raise transaction.damaged(key, "is not the size that its key says")
+                raise transaction.damaged(key, "is not the size that its fence says")
             block = np.frombuffer(value, np.uint8)
             if size <= LEAF_VALUE_BYTES:
                 self._copies.append(block := block.copy())
@@ -80,7 +70,7 @@ class TailMap(BlockMap):
         self.first_slot, self.end_slot, self.commit = first_slot, reader.catalogue.next_slot, reader.transaction.id
         packed = list(blocks.pack_blocks(blocks.forward_features(reader, reader.slots(first_slot)).sorted()))
         self._values = [np.frombuffer(value, np.uint8) for _, value in packed]
-        super().__init__({name: [getattr(block, name) for block, _ in packed] for name in Block._fields})
+        super().__init__(np.array([block for block, _ in packed], blocks.FENCE))
         self.rows["address"][:-1] = [value.ctypes.data for value in self._values]
 
     def serves(self, reader: Reader, first_slot: int) -> bool:
@@ -122,11 +112,9 @@ class SketchTables:
 
 def _stored_map(reader: Reader, segment: Segment, known: StoredMap | None) -> StoredMap:
     """A map may list more blocks than this state has: they lie outside the segment's cells, and are never visited."""
-    if known is None or known.first_block > segment.first_block:
-        return StoredMap(reader.transaction, segment, None)
-    if known.end_block >= segment.end_block:
+    if known is not None and known.end_block >= segment.end_block:
         return known
-    return StoredMap(reader.transaction, segment, known if known.end_block >= segment.first_block else None)
+    return StoredMap(reader.transaction, segment, known)
 
 
 def _tail_maps(reader: Reader, known: list[TailMap]) -> list[TailMap]:

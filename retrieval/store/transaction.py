@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ from zlib import crc32
 import lmdb
 
 from retrieval.errors import DamagedIndexError, StoreError
+from retrieval.store.pages import tree_faults
 
 Result = TypeVar("Result")
 
@@ -61,6 +63,7 @@ class Transaction:
         self.thread = threading.get_ident()
         self.lock = threading.Lock()
         self.id = 0
+        self.cache: dict[Any, Any] = {}  # its environment's
         self._handle: Any = None
 
     def begin(self, environment: lmdb.Environment) -> None:
@@ -96,6 +99,15 @@ class Transaction:
             except lmdb.Error as error:
                 raise translated(self.path, error) from error
 
+    def _step(self, operation: Callable[[Any], Result]) -> Result:
+        """For operations that step from a page to its neighbour. The first in an environment checks the tree."""
+        if "tree" not in self.cache:
+            with suppress(FileNotFoundError):  # compacted away, which read all of it
+                if faults := tree_faults(self.path):
+                    raise damaged(self.path, faults[0])
+            self.cache["tree"] = True
+        return self._call(operation)
+
     def damaged(self, key: bytes, fault: str) -> DamagedIndexError:
         return damaged(self.path, f"record {key[:40]!r} {fault}")
 
@@ -126,19 +138,10 @@ class Transaction:
         self._call(lambda handle: handle.put(key, stored))
 
     def delete(self, key: bytes) -> bool:
-        return self._call(lambda handle: handle.delete(key))
-
-    def joined_keys(self, start: bytes, count: int) -> bytes:
-        """So many keys from `start` on, end to end."""
-
-        def read(handle: Any) -> bytes:
-            cursor = handle.cursor()
-            return b"".join(islice(cursor.iternext(values=False), count)) if cursor.set_range(start) else b""
-
-        return self._call(read)
+        return self._step(lambda handle: handle.delete(key))
 
     def keys(self, prefix: bytes) -> Iterator[bytes]:
-        """The keys with a prefix, in order, without loading their values."""
+        """The keys with a prefix, in order."""
 
         def read(handle: Any) -> list[bytes]:
             cursor, page = handle.cursor(), []
@@ -149,7 +152,7 @@ class Transaction:
             return page
 
         start = prefix
-        while len(page := self._call(read)) == _PAGE_ROWS:
+        while len(page := self._step(read)) == _PAGE_ROWS:
             yield from page
             start = self._after(start, page[-1])
         yield from page
@@ -168,7 +171,7 @@ class Transaction:
             return page
 
         start = max(prefix, start)
-        while len(page := self._call(read)) == _PAGE_ROWS:
+        while len(page := self._step(read)) == _PAGE_ROWS:
             yield from page
             start = self._after(start, page[-1][0])
         yield from page

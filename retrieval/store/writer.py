@@ -101,8 +101,7 @@ class Writer(Reader):
 
     def commit(self) -> None:
         for slot in sorted(self._maybe_nameless):
-            prefix = numbered(layout.NAMES, slot)
-            if not self.transaction.joined_keys(prefix, 1).startswith(prefix):
+            if not any(self.transaction.keys(numbered(layout.NAMES, slot))):
                 self._drop_content(slot)
         for number, chunk in self._slot_chunks.items():
             self.transaction.put(numbered(layout.SLOTS, number), bytes(chunk))

@@ -163,7 +163,7 @@ def read_as_nobody(path):
 
 
 def use_damaged(path, trials):
-    """Flip a byte somewhere, and use the index in every way. Print whether `check` knew of any wrong answer."""
+    """Flip a bit or wipe a page, and use the index in every way. Print whether `check` knew of any wrong answer."""
     import random
     import shutil
 
@@ -180,9 +180,12 @@ def use_damaged(path, trials):
     for _ in range(int(trials)):
         damaged = bytearray(original)
         at = chance.choice(used)
-        if chance.random() < 0.5:  # LMDB's own headers
-            at = at - at % 4096 + chance.randrange(40)
-        damaged[at] ^= 1 << chance.randrange(8)
+        page, kind = at - at % 4096, chance.randrange(4)
+        if kind < 2:
+            at = page + chance.randrange(40) if kind else at  # LMDB's own headers, or anywhere
+            damaged[at] ^= 1 << chance.randrange(8)
+        else:
+            damaged[page : page + 4096] = bytes(4096) if kind == 2 else chance.randbytes(4096)
         shutil.rmtree(path)
         Path(path, "generation-1").mkdir(parents=True)
         Path(path, "generation-1/data.mdb").write_bytes(damaged)

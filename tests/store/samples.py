@@ -15,6 +15,7 @@ TINY = [
     (catalogue, "TAIL_SLOTS", 3),
     (catalogue, "BULK_GROWTH", 3.0),
     (blocks, "BLOCK_BYTES", 1360),
+    (blocks, "FENCES_PER_CHUNK", 5),
     (merging, "STEP_BLOCKS", 3),
     (tables, "FRESH_SLOTS", 1),
 ]
