@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from retrieval.errors import ArgumentError, RetrievalError
-from retrieval.images import Picture, load
+from retrieval.images import Picture, Source, load
 from retrieval.indexing import edits
 from retrieval.indexing.additions import Request, add_all, check_metadata
-from retrieval.indexing.intake import Intake, hold, is_path, upkeep_steps
+from retrieval.indexing.intake import Intake, hold, path_of, upkeep_steps
 from retrieval.indexing.library import Library
 from retrieval.indexing.records import Record, read_info, read_records
 from retrieval.indexing.reports import Progress, SyncReport
@@ -172,13 +172,15 @@ class Index:
         source = None if picture is None else load(picture)
         extractor = self._extractor()
         self._selector = self._selector or Selector()
+        subject: Source | int
+        own: str | None
+        identical: int | None
         with self._store.snapshot() as snapshot:
             if source is None:
-                own = edits.require(snapshot, id or "")
-                identical: int | None = own.slot
+                entry = edits.require(snapshot, id or "")
+                subject, own, identical = entry.slot, entry.id, entry.slot
             else:
-                own = snapshot.entry(canonical(picture)) if is_path(picture) else None
-                identical = snapshot.slot_of(source.digest)
+                subject, own, identical = source, path_of(picture), snapshot.slot_of(source.digest)
             allowed = self._selector.allowed(snapshot, selection)
             skip_own = own is not None and (skip_self or source is None)
             options = Options(
@@ -189,8 +191,8 @@ class Index:
                 allowed=allowed,
                 identical=identical if allowed is None or (identical is not None and allowed[identical]) else None,
             )
-            found, warnings = search(snapshot, extractor, source or own.slot, options)
-            return Hits(islice(selection.name(snapshot, found, own and own.id, skip_own), top), warnings)
+            found, warnings = search(snapshot, extractor, subject, options)
+            return Hits(islice(selection.name(snapshot, found, own, skip_own), top), warnings)
 
     def query_many(self, pictures: Iterable[Picture], **options: Any) -> list[Hits | RetrievalError]:
         """`query` on all cores, with its options. Gives, in order, each picture's hits or the error that it met."""

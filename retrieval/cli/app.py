@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import retrieval
-from retrieval.cli import indexing, inspection, query, upkeep, warmup
+from retrieval.cli import indexing, inspection, query, serve, upkeep, warmup
 from retrieval.cli.output import say
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -19,6 +19,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "compact": upkeep.compact,
     "relocate": upkeep.relocate,
     "merge": upkeep.merge,
+    "serve": serve.serve,
     "warmup": warmup.warmup,
 }
 

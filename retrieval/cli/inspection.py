@@ -3,7 +3,8 @@
 import typer
 
 from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Json, Quiet, Under, open_index
-from retrieval.cli.output import count, emit, quoted, say, size, warn
+from retrieval.cli.output import emit, quoted, say, warn
+from retrieval.wording import count, size
 
 
 def list_images(

@@ -29,6 +29,7 @@ Workers = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as lines of JSON.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", callback=_unless_quiet, help="Print only results and problems.")]
+Html = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Also write a report with pictures.")]
 Under = Annotated[Path | None, typer.Option("--under", metavar="DIR", help="Only images in or below this folder.")]
 
 

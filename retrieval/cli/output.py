@@ -2,24 +2,12 @@
 
 import json
 import os
-import re
 import shlex
 import subprocess
 import sys
 from typing import Any
 
-# Control characters, line separators, overrides of the writing direction, and bytes that are not UTF-8.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: object) -> str:
-    """Text on one line, with backslash escapes for what a terminal would obey or could not show."""
-
-    def escape(match: re.Match[str]) -> str:
-        byte = ord(match[0]) - 0xDC00  # Python keeps a file name's stray bytes as U+DC80 to U+DCFF
-        return f"\\x{byte:02x}" if 0x80 <= byte <= 0xFF else ascii(match[0])[1:-1]
-
-    return _UNSAFE.sub(escape, str(text))
+from retrieval.wording import printable
 
 
 def say(*lines: object) -> None:
@@ -39,16 +27,3 @@ def warn(line: object) -> None:
 def quoted(argument: str) -> str:
     """An argument as it must be typed in a suggested command."""
     return subprocess.list2cmdline([argument]) if os.name == "nt" else shlex.quote(argument)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def size(number: float) -> str:
-    """A number of bytes, for people."""
-    for unit in ("bytes", "KB", "MB", "GB"):
-        if number < 1000:
-            return f"{number:.3g} {unit}" if number < 999.5 else f"1,000 {unit}"
-        number /= 1000
-    return f"{number:,.1f} TB"

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Json, Quiet, Under, Workers, open_index
+from retrieval.cli.options import DEFAULT_INDEX, Html, IndexPath, Json, Quiet, Under, Workers, open_index
 from retrieval.cli.output import emit, say, warn
 from retrieval.errors import ArgumentError, ImageError, RetrievalError, StoreError
+from retrieval.wording import WARNINGS
 
 if TYPE_CHECKING:
     from retrieval.index import Index
     from retrieval.results import Hit, Hits
 
-WARNINGS = {"too_few_features": "The picture has too little detail to search by, so a match may have been missed."}
 HEADER = f"  {'kind':10}{'confidence':>10}{'inliers':>9}{'of query':>10}{'of image':>10}{'size':>13}  image"
 
 
@@ -44,6 +44,7 @@ def query(
     under: Under = None,
     skip_self: Annotated[bool, typer.Option("--skip-self", help="Leave out the query's own file.")] = False,
     effort: Annotated[Effort, typer.Option(help="How hard to look for other viewpoints.")] = Effort.normal,
+    html: Html = None,
     index_path: IndexPath = DEFAULT_INDEX,
     workers: Workers = None,
     as_json: Json = False,
@@ -62,8 +63,14 @@ def query(
         raise ArgumentError("give an IMAGE to search with, or --id ID")
     if images.count("-") > 1:
         raise ArgumentError("standard input can be read only once; give - once")
-    options = {"top": top, "candidates": candidates, "under": under, "skip_self": skip_self, "effort": effort.value}
-    options["region"] = None if region is None else _parse_region(region)
+    options = {
+        "top": top,
+        "candidates": candidates,
+        "region": None if region is None else _parse_region(region),
+        "under": under,
+        "skip_self": skip_self,
+        "effort": effort.value,
+    }
     failed = False
     with open_index(index_path, workers=workers) as index:
         if not quiet and next(index.records(under=under, limit=1), None) is None:

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Json, Quiet, Workers, open_index
-from retrieval.cli.output import count, emit, say, size, warn
+from retrieval.cli.output import emit, say, warn
+from retrieval.wording import count, size
 from retrieval.errors import ArgumentError
 
 

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 from retrieval.errors import ArgumentError, RetrievalError
 from retrieval.images import Picture, load
-from retrieval.indexing.intake import Intake, Prepared, in_commits, is_path, make_thumbnail, upkeep_steps
+from retrieval.indexing.intake import Intake, Prepared, in_commits, make_thumbnail, path_of, upkeep_steps
 from retrieval.indexing.library import Library
 from retrieval.indexing.stamps import take_stamp
 from retrieval.parallel import ordered_map
-from retrieval.paths import canonical
 from retrieval.store import Stamp, Store, Writer
 
 MAX_ID_LENGTH = 32_768  # the longest path on any system
@@ -69,7 +68,7 @@ def _prepare(intake: Intake, request: Request) -> Addition:
     if id is not None and not (isinstance(id, str) and 0 < len(id) <= MAX_ID_LENGTH):
         raise ArgumentError(f"an id must be a string of 1 to {MAX_ID_LENGTH:,} characters")
     check_metadata(request.metadata)
-    path = canonical(picture) if is_path(picture) else None
+    path = path_of(picture)
     stamp = take_stamp(path) if path and id in (None, path) else None
     source = load(path or picture)
     thumbnail = make_thumbnail(source) if request.thumbnail else None

@@ -31,8 +31,8 @@ def remove(writer: Writer, names: Iterable[AnyPath]) -> int:
     for name in names:
         if entry := find(writer, name):
             ids, path = [entry.id], entry.id if entry.stamp else None
-        elif isinstance(name, os.PathLike) and library.knows(writer, path := canonical(name)):
-            ids = list(writer.stamps(as_prefix(path)))
+        elif isinstance(name, os.PathLike) and library.knows(writer, folder := canonical(name)):
+            ids, path = list(writer.stamps(as_prefix(folder))), folder
         else:
             continue
         removed += sum(map(writer.remove, ids))

@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 
 from retrieval.errors import RetrievalError
 from retrieval.images import Picture, Source, decode, encode_jpeg, load
+from retrieval.paths import canonical
 from retrieval.sizes import WORKING_AREA
 from retrieval.store import Store, Writer
 
@@ -77,14 +78,15 @@ def upkeep_steps(changes: int) -> int:
     return 2 * changes
 
 
-def is_path(picture: Picture) -> bool:
-    return isinstance(picture, str | os.PathLike)
+def path_of(picture: Picture | None) -> str | None:
+    """The id that a sync would give a picture, if it is given as a path."""
+    return canonical(picture) if isinstance(picture, str | os.PathLike) else None
 
 
 def hold(picture: Picture) -> Picture | RetrievalError:
     """A picture that will still be the same when a worker gets to it: its owner may close a file or reuse an array."""
     try:
-        return picture if is_path(picture) else load(picture)
+        return picture if isinstance(picture, str | os.PathLike) else load(picture)
     except RetrievalError as error:
         return error
 

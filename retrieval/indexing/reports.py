@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-Progress = Callable[[int, int], object]
+Progress = Callable[[int, int], None]
 """Called with how many pictures are done and how many there are, on the thread that made the call."""
 
 
