@@ -8,10 +8,10 @@ import typer
 
 from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Json, Quiet, Workers, open_index
 from retrieval.cli.output import emit, quoted, say, warn
-from retrieval.wording import count
 from retrieval.cli.process import keep_opencv_on_one_thread
 from retrieval.cli.progress import Bar
 from retrieval.errors import ArgumentError, PathError
+from retrieval.wording import count
 
 if TYPE_CHECKING:
     from retrieval.indexing.reports import SyncReport

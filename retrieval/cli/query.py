@@ -30,6 +30,10 @@ class Question(NamedTuple):
     name: str  # as given
     subject: dict[str, Any] | RetrievalError  # the picture or the id, as `Index.query` takes it
 
+    @property
+    def picture(self) -> Any:
+        return self.subject.get("picture") if isinstance(self.subject, dict) else None
+
 
 def query(
     images: Annotated[
@@ -76,9 +80,15 @@ def query(
         if not quiet and next(index.records(under=under, limit=1), None) is None:
             warn(f"The index holds no images{f' under {under}' if under else ''}; add some with: retrieve index PATH")
         questions = [*_questions(images), *(Question(id, {"id": id}) for id in ids)]
+        report = []
+        if html:
+            from retrieval.reports.report import Answer, check_report_path, write_query_report
+
+            check_report_path(html, index, [question.picture for question in questions])
         threads = min(index.workers, len(questions))
         with closing(ordered_map(lambda question: _ask(index, question, options), questions, threads)) as answers:
-            for (name, _), answer in zip(questions, answers, strict=True):
+            for question, answer in zip(questions, answers, strict=True):
+                name = question.name
                 if isinstance(answer, RetrievalError):
                     failed = True
                     warn(f"Error: {name}: {answer}")
@@ -87,6 +97,10 @@ def query(
                 elif not isinstance(answer, RetrievalError):
                     _print_table(name, answer)
                 sys.stdout.flush()
+                if html:
+                    report.append(Answer(name, question.picture, answer))
+        if html:
+            write_query_report(html, index, report)
     raise typer.Exit(int(failed))
 
 
@@ -101,11 +115,13 @@ def _parse_region(text: str) -> tuple[float, ...]:
 
 
 def _questions(images: list[str]) -> Iterator[Question]:
+    from retrieval.indexing.intake import hold
     from retrieval.indexing.rules import list_pictures
 
     for image in images:
         if image == "-":
-            yield Question(image, {"picture": sys.stdin.buffer})
+            held = hold(sys.stdin.buffer)  # a report needs it a second time
+            yield Question(image, held if isinstance(held, RetrievalError) else {"picture": held})
         elif files := list(list_pictures(image)):
             yield from (Question(file, {"picture": file}) for file in files)
         else:

@@ -1,0 +1,106 @@
+"""`retrieve serve`."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Quiet, Workers
+from retrieval.cli.output import say, warn
+from retrieval.errors import RetrievalError
+
+if TYPE_CHECKING:
+    import socket
+
+TOKEN_BYTES = 24
+SHUTDOWN_SECONDS = 5  # for open requests, after Ctrl-C
+KEEP_ALIVE_SECONDS = 75  # longer than clients keep an idle connection, or they would send on one that is closing
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port; 0 takes any free one.")] = 8000,
+    writable: Annotated[bool, typer.Option("--writable", help="Let the API add and remove images.")] = False,
+    allow_hosts: Annotated[
+        list[str] | None, typer.Option("--allow-host", metavar="NAME", help="A further host name to answer to.")
+    ] = None,
+    max_upload: Annotated[
+        int | None, typer.Option(min=1, metavar="MIB", help="The largest upload; 64 if unset.")
+    ] = None,
+    index_path: IndexPath = DEFAULT_INDEX,
+    workers: Workers = None,
+    quiet: Quiet = False,
+) -> None:
+    """Serve the web page and the HTTP API. The token, if any, comes from $RETRIEVAL_TOKEN.
+
+    \b
+    Example:
+      retrieve serve --port 8000
+    """
+    import secrets
+
+    from retrieval.cli.process import keep_opencv_on_one_thread
+    from retrieval.index import Index
+    from retrieval.parallel import count_workers
+
+    try:
+        import python_multipart  # noqa: F401  (Starlette would miss it only at the first upload)
+        import uvicorn
+
+        from retrieval.web.access import is_loopback
+        from retrieval.web.app import MAX_UPLOAD, create_app
+    except ImportError as error:
+        raise RetrievalError("the server needs an extra: pip install 'retrieval[web]'") from error
+
+    keep_opencv_on_one_thread()
+    background = max(1, count_workers(workers) // 2)  # duplicates leave the other cores to searches
+    with _bind(host, port) as listener, Index(index_path, readonly=not writable, workers=background) as index:
+        address, port = listener.getsockname()[:2]
+        token, generated = os.environ.get("RETRIEVAL_TOKEN"), None
+        if not token and not is_loopback(address):
+            token = generated = secrets.token_urlsafe(TOKEN_BYTES)
+        app = create_app(
+            index,
+            writable=writable,
+            token=token,
+            allow_hosts=[*(allow_hosts or []), *([host] if host and host != address and ":" not in host else [])],
+            max_upload=max_upload << 20 if max_upload else MAX_UPLOAD,
+            workers=workers,
+        )
+        say(_link(address, port, generated))
+        sys.stdout.flush()
+        if generated:
+            warn(f"Token: {generated}")
+        if allow_hosts and not token:
+            warn(
+                "Whoever reaches this server under an allowed name sees the library; set RETRIEVAL_TOKEN to prevent it."
+            )
+        if not quiet:
+            warn(f"Serving {index.path}, {'writable' if writable else 'read-only'}. Ctrl-C stops.")
+        config = uvicorn.Config(
+            app,
+            log_level="warning",
+            ws="none",
+            server_header=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        )
+        uvicorn.Server(config).run([listener])
+
+
+def _bind(host: str, port: int) -> "socket.socket":
+    import socket
+
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        listener = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        raise RetrievalError(f"cannot listen on {host} port {port}: {error}; try another --port or --host") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer's body waits 40 ms behind its head
+    return listener
+
+
+def _link(address: str, port: int, token: str | None) -> str:
+    name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+    return f"http://{f'[{name}]' if ':' in name else name}:{port}/{f'#token={token}' if token else ''}"

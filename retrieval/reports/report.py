@@ -1,0 +1,147 @@
+"""One HTML file, with its pictures inside and no scripts, for queries or for duplicate groups."""
+
+from __future__ import annotations
+
+import base64
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, NamedTuple
+from xml.etree.ElementTree import Element
+
+from retrieval.errors import ArgumentError, RetrievalError, UnknownIdError
+from retrieval.images import Picture, check_output, decode, encode_jpeg, load, looks_like_picture, write_output
+from retrieval.parallel import ordered_map
+from retrieval.paths import AnyPath, canonical, is_within
+from retrieval.reports.markup import document, tag
+from retrieval.reports.previews import preview_area, render, source_of
+from retrieval.results import Hit, Hits, Polygon
+from retrieval.wording import KINDS, WARNINGS, confidence_in_words, count, size
+
+if TYPE_CHECKING:
+    from retrieval.index import Index
+
+PICTURE_BYTES = 18 << 20  # of one report: mail servers commonly refuse 25 MB
+SIDE, SMALL_SIDE = 400, 180  # pixels; a picture takes about 35 KB or 9 KB
+MOST_LARGE_PICTURES = 400
+
+
+class Answer(NamedTuple):
+    """One query and what came of it. Without a picture, `name` is the id of a stored image."""
+
+    name: str
+    picture: Picture | None
+    hits: Hits | RetrievalError
+
+
+class Frame(NamedTuple):
+    """A place in the report that is still to get its picture: the one given, or else the indexed image `id`."""
+
+    element: Element
+    id: str
+    picture: Picture | None
+    outline: Polygon | None
+
+
+def check_report_path(path: AnyPath, index: Index, inputs: Iterable[object] = ()) -> None:
+    """Refuse to write over an input, any other picture, or the index."""
+    check_output(path, inputs)
+    name = os.fspath(path)
+    if looks_like_picture(name) or (os.path.exists(name) and name in index):
+        raise ArgumentError(f"{name!r} is a picture; choose another name for the report")
+    if is_within(canonical(name), canonical(index.path)) and not name.lower().endswith((".html", ".htm")):
+        raise ArgumentError(f"{name!r} lies in the index's folder; end the report's name in .html")
+
+
+def write_query_report(path: AnyPath, index: Index, answers: Sequence[Answer]) -> None:
+    """Show each query beside its results, with the matched areas outlined."""
+    report, sections = _Report(index), []
+    for name, picture, hits in answers:
+        if isinstance(hits, RetrievalError):
+            sections.append(tag("section", "group", tag("h2", "", name), tag("p", "notice bad", str(hits))))
+            continue
+        notes = [tag("p", "notice", WARNINGS.get(warning, warning)) for warning in hits.warnings]
+        verified = sum(map(bool, hits))
+        heading = f"{verified:,} {'match' if verified == 1 else 'matches'}" if verified else "No match"
+        cards = [report.card(name, "query", "Query", [], picture, hits[0].query_outline if hits else None)]
+        cards += [report.card(hit.id, hit.kind, KINDS[hit.kind], _facts(hit), None, hit.outline) for hit in hits]
+        sections.append(tag("section", "group", tag("h2", "", heading), *notes, tag("ul", "cards", *cards)))
+    matched = sum(isinstance(answer.hits, Hits) and any(answer.hits) for answer in answers)
+    summary = f"{count(len(answers), 'picture')} searched for among {count(len(index), 'image')}; {matched:,} found."
+    report.write(path, "Search results", summary, sections, [answer.picture for answer in answers])
+
+
+def write_duplicates_report(path: AnyPath, index: Index, groups: Sequence[Any]) -> None:
+    """Show each group of `Index.duplicates`, the image most worth keeping first."""
+    report, sections = _Report(index), []
+    for group in groups:
+        cards = []
+        for place, member in enumerate(group.images):
+            kind, label = (member.kind, KINDS.get(member.kind, member.kind)) if place else ("keep", "Keep")
+            cards.append(report.card(member.id, kind, label, [f"{member.width} × {member.height}", size(member.bytes)]))
+        heading = tag("h2", "", f"{count(len(cards), 'image')}, {size(group.wasted_bytes)} to spare")
+        reason = tag("p", "quiet", f"Why the first: {group.keep_reason}")
+        sections.append(tag("section", "group", heading, reason, tag("ul", "cards", *cards)))
+    wasted = size(sum(group.wasted_bytes for group in groups))
+    summary = f"{count(len(groups), 'group')}, {wasted} to spare. Nothing was deleted." if groups else "None found."
+    report.write(path, "Duplicates", summary, sections, [])
+
+
+def _facts(hit: Hit) -> list[str]:
+    facts = [f"{confidence_in_words(hit.confidence)} ({hit.confidence:.0%})", f"{hit.width} × {hit.height}"]
+    return facts + [count(hit.inliers, "point")] * bool(hit.inliers) + ["mirrored"] * hit.mirrored
+
+
+class _Report:
+    """Lays out cards first and draws their pictures afterwards, on all cores, for as long as there is room."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._frames: list[Frame] = []
+
+    def card(
+        self,
+        id: str,
+        kind: str,
+        label: str,
+        facts: list[str],
+        picture: Picture | None = None,
+        outline: Polygon | None = None,
+    ) -> Element:
+        frame = tag("div", "frame", tag("span", "absent", "No room for more pictures"))
+        self._frames.append(Frame(frame, id, picture, outline))
+        caption = [
+            tag("span", f"badge {kind}", label),
+            tag("span", "facts", " · ".join(facts)),
+            tag("span", "path", id),
+        ]
+        return tag("li", "card", frame, tag("div", "caption", *caption))
+
+    def write(self, path: AnyPath, title: str, summary: str, sections: list[Element], inputs: list[Any]) -> None:
+        check_report_path(path, self._index, inputs)
+        room = PICTURE_BYTES
+        with closing(ordered_map(self._draw, self._frames, self._index.workers)) as drawings:
+            for frame, drawing in zip(self._frames, drawings, strict=True):
+                room -= len(drawing[0].get("src", ""))
+                if room < 0:
+                    break
+                frame.element[:] = drawing
+        write_output(path, document(title, summary, sections), inputs)
+
+    def _draw(self, frame: Frame) -> list[Element]:
+        side = SIDE if len(self._frames) <= MOST_LARGE_PICTURES else SMALL_SIDE
+        try:
+            if frame.picture is not None:
+                pixels = decode(load(frame.picture), preview_area(side))
+                jpeg, width, height = encode_jpeg(pixels.rgb, side), pixels.width, pixels.height
+            elif record := self._index.get(frame.id):
+                jpeg, width, height = render(source_of(self._index, record), side), record.width, record.height
+            else:
+                raise UnknownIdError("No longer in the index")
+        except RetrievalError as error:
+            return [tag("span", "absent", str(error))]
+        drawing = [tag("img", src=f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}", alt="")]
+        if frame.outline:
+            polygon = tag("polygon", "outline", points=" ".join(f"{x:.1f},{y:.1f}" for x, y in frame.outline))
+            drawing.append(tag("svg", "", polygon, viewBox=f"-0.5 -0.5 {width} {height}"))
+        return drawing

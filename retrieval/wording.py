@@ -1,0 +1,48 @@
+"""Results and users' text in words for people, the same in the terminal, on the page and in reports."""
+
+import re
+
+KINDS = {
+    "self": "This file",
+    "identical": "Identical file",
+    "copy": "Edited copy",
+    "view": "Another view",
+    "candidate": "Not verified",
+}
+CONFIDENCES = [(0.99, "near certain"), (0.9, "very likely"), (0.5, "likely"), (0.2, "doubtful"), (0.0, "unlikely")]
+WARNINGS = {"too_few_features": "The picture has too little detail to search by, so a match may have been missed."}
+ABSENCES = {
+    "gone": "The file is gone, or cannot be read",
+    "changed": "The file has changed since it was indexed",
+    "not_kept": "Added without a thumbnail",
+}
+
+# Control characters, line separators, overrides of the writing direction, and bytes that are not UTF-8.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: object) -> str:
+    """Text on one line, with backslash escapes for what a terminal would obey or could not show."""
+
+    def escape(match: re.Match[str]) -> str:
+        byte = ord(match[0]) - 0xDC00  # Python keeps a file name's stray bytes as U+DC80 to U+DCFF
+        return f"\\x{byte:02x}" if 0x80 <= byte <= 0xFF else ascii(match[0])[1:-1]
+
+    return _UNSAFE.sub(escape, str(text))
+
+
+def confidence_in_words(confidence: float) -> str:
+    return next(words for least, words in CONFIDENCES if confidence >= least)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size(number: float) -> str:
+    """A number of bytes, for people."""
+    for unit in ("bytes", "KB", "MB", "GB"):
+        if number < 1000:
+            return f"{number:.3g} {unit}" if number < 999.5 else f"1,000 {unit}"
+        number /= 1000
+    return f"{number:,.1f} TB"
