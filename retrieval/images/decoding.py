@@ -49,7 +49,7 @@ class _Request:
         """The wanted part, in stored full-size pixels."""
         if self.region is None:
             return Box(0, 0, *stored_size)
-        return orientation.to_stored(_clip(self.region, *orientation.upright_size(stored_size)), stored_size)
+        return orientation.to_stored(clip_region(self.region, *orientation.upright_size(stored_size)), stored_size)
 
     def reduction(self, width: float, height: float) -> int:
         """The largest whole divisor of both sides that leaves the wanted area."""
@@ -155,7 +155,7 @@ def _time_taken(image: Image.Image) -> str | None:
     return ".".join(filter(None, parts)) if parts[0] else None
 
 
-def _clip(region: Sequence[float], width: int, height: int) -> Box:
+def clip_region(region: Sequence[float], width: int, height: int) -> Box:
     try:
         x, y, w, h = (float(value) for value in region)
     except (TypeError, ValueError):
