@@ -205,6 +205,30 @@ class Index:
 
         return list(ordered_map(attempt, (hold(picture) for (picture,) in _rows(pictures)), self.workers))
 
+    def correspondences(
+        self,
+        target: AnyPath,
+        picture: Picture | None = None,
+        *,
+        id: AnyPath | None = None,
+        region: Sequence[float] | None = None,
+    ) -> tuple[list[list[float]], list[list[float]]]:
+        """The points of a query, given as to `query`, and those of the image `target`, that agree on one transform."""
+        from retrieval.search.compare import compare
+        from retrieval.search.subject import Subject
+
+        if (picture is None) == (id is None):
+            raise ArgumentError("give either a picture or an id to compare with")
+        extractor = self._extractor()
+        with self._store.snapshot() as snapshot:
+            image = Subject.stored(extractor, snapshot.fingerprint(edits.require(snapshot, target).slot))
+            if id is not None:
+                subject = Subject.stored(extractor, snapshot.fingerprint(edits.require(snapshot, id).slot), region)
+        if picture is not None:
+            subject = Subject.read(extractor, load(picture), region)
+        _, ours, theirs, agree = compare(subject, image)
+        return (ours[agree] + subject.origin).round(2).tolist(), theirs[agree].round(2).tolist()
+
     def get(self, id: AnyPath, *, exact: bool = False) -> Record | None:
         """What is known of an image, or None. With `exact`, as for a client's id, no path is looked up on disk."""
         with self._store.snapshot() as snapshot:

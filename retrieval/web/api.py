@@ -25,9 +25,8 @@ class Api:
 
     def query(self, given: parameters.Query) -> dict[str, Any]:
         """The indexed images that show the same thing as `image` or `id`, best first, as `retrieve query --json`."""
-        asked = self._asked(given)
         hits = self._index.query(
-            None if isinstance(asked, Record) else asked,
+            self._upload(given),
             id=given.id,
             top=given.top,
             candidates=given.all,
@@ -47,19 +46,9 @@ class Api:
 
     def evidence(self, given: parameters.Evidence) -> dict[str, Any]:
         """The points of `image` or `id`, and of `target`, that correspond and agree on one transform."""
-        from retrieval.search.compare import compare
-
-        pictures = self._asked(given), self._record(given.target)
-        sources = [source_of(self._index, one) if isinstance(one, Record) else one for one in pictures]
-        comparison = compare(*sources)
-        sides = []
-        for picture, source, points in zip(pictures, sources, (comparison.points_a, comparison.points_b), strict=True):
-            agreeing = points[comparison.inliers].astype(float)
-            if isinstance(picture, Record) and source.path is None:  # found in its thumbnail
-                small = decode(source)
-                agreeing = (agreeing + 0.5) * (picture.width / small.width, picture.height / small.height) - 0.5
-            sides.append(agreeing.round(1).tolist())
-        return {"query_points": sides[0], "points": sides[1]}
+        target = self._record(given.target).id
+        ours, theirs = self._index.correspondences(target, self._upload(given), id=given.id, region=given.region)
+        return {"query_points": ours, "points": theirs}
 
     def images(self, given: parameters.Listing) -> dict[str, Any]:
         """A page of the indexed images, in the order of their ids. `total` is null with `under`."""
@@ -107,11 +96,13 @@ class Api:
         """`_state` is only the cache's key: a file that has changed or gone is not shown from memory."""
         return render(source_of(self._index, self._record(id)), size)
 
-    def _asked(self, given: parameters.Question) -> Source | Record:
+    def _upload(self, given: parameters.Question) -> Source | None:
+        """The picture that was sent; None if an indexed image was named instead."""
         if given.image and not given.id:
             return load(given.image.file)
         if given.id and not given.image:
-            return self._record(given.id)
+            self._record(given.id)
+            return None
         raise ArgumentError("send either a picture as the multipart field 'image', or an 'id'")
 
     def _record(self, id: str) -> Record:
