@@ -6,32 +6,48 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from retrieval.errors import ArgumentError as ArgumentError
     from retrieval.errors import DamagedIndexError as DamagedIndexError
+    from retrieval.errors import FitError as FitError
     from retrieval.errors import ImageError as ImageError
     from retrieval.errors import MissingIndexError as MissingIndexError
     from retrieval.errors import PathError as PathError
     from retrieval.errors import ReadOnlyError as ReadOnlyError
     from retrieval.errors import RetrievalError as RetrievalError
+    from retrieval.errors import StitchError as StitchError
     from retrieval.errors import StoreError as StoreError
     from retrieval.errors import UnknownIdError as UnknownIdError
     from retrieval.index import Index as Index
     from retrieval.indexing.records import Record as Record
     from retrieval.indexing.reports import SyncReport as SyncReport
+    from retrieval.pairwise.alignment import align as align
+    from retrieval.pairwise.comparing import Match as Match
+    from retrieval.pairwise.comparing import match as match
+    from retrieval.pairwise.drawing import draw as draw
+    from retrieval.pairwise.stitching import Panorama as Panorama
+    from retrieval.pairwise.stitching import stitch as stitch
     from retrieval.results import Hit as Hit
     from retrieval.results import Hits as Hits
 
 _MODULES = {
     "ArgumentError": "errors",
     "DamagedIndexError": "errors",
+    "FitError": "errors",
     "ImageError": "errors",
     "MissingIndexError": "errors",
     "PathError": "errors",
     "ReadOnlyError": "errors",
     "RetrievalError": "errors",
+    "StitchError": "errors",
     "StoreError": "errors",
     "UnknownIdError": "errors",
     "Index": "index",
     "Record": "indexing.records",
     "SyncReport": "indexing.reports",
+    "align": "pairwise.alignment",
+    "Match": "pairwise.comparing",
+    "match": "pairwise.comparing",
+    "draw": "pairwise.drawing",
+    "Panorama": "pairwise.stitching",
+    "stitch": "pairwise.stitching",
     "Hit": "results",
     "Hits": "results",
 }

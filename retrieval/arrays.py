@@ -12,7 +12,7 @@ def as_points(
     """One point a row, in the writable, contiguous form that the kernels are compiled for. It may be a view."""
     try:
         with np.errstate(over="ignore"):
-            points = np.require(values, dtype, "CAWE")
+            points = np.require(values, dtype, ["C", "A", "W", "E"])
     except (TypeError, ValueError) as error:
         raise ArgumentError(f"{name} must be an array of numbers: {error}") from error
     if points.ndim != 2 or points.shape[1] == 0 or dimensions not in (None, points.shape[1]):

@@ -6,12 +6,14 @@ from typing import Annotated
 import typer
 
 import retrieval
-from retrieval.cli import indexing, inspection, query, serve, upkeep, warmup
+from retrieval.cli import indexing, inspection, pairwise, query, serve, upkeep, warmup
 from retrieval.cli.output import say
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "index": indexing.index,
     "query": query.query,
+    "match": pairwise.match,
+    "stitch": pairwise.stitch,
     "list": inspection.list_images,
     "info": inspection.info,
     "check": inspection.check,

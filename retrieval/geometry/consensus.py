@@ -191,7 +191,7 @@ def _gather(errors: np.ndarray, reach: float, rows: np.ndarray) -> int:
 
 @kernel
 def _search_compiled(
-    problem: BuiltIn,
+    problem: Any,
     sample_size: int,
     cap: float,
     confidence: float,

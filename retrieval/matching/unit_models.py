@@ -98,10 +98,13 @@ class HybridRootSift(AnisotropicRootSift):
     """Signal C and noise χ²I, where C is scaled to the trace n."""
 
     def fit(self, a: ArrayLike, b: ArrayLike) -> Self:
-        # On real descriptors this model's likelihood keeps rising with χ. The isotropic one has the same noise.
-        if self.chi is None:
-            return replace(self, chi=IsotropicRootSift(outlier_rate=self.outlier_rate).fit(a, b).chi).fit(a, b)
-        return super().fit(a, b)
+        fitted = super().fit(a, b)
+        if self.chi is not None:
+            return fitted
+        # On real descriptors this model's estimate runs far too high. The isotropic model has the same noise.
+        ceiling = IsotropicRootSift(outlier_rate=self.outlier_rate).fit(a, b).chi
+        assert ceiling and fitted.chi
+        return replace(fitted, chi=min(fitted.chi, ceiling), outlier_rate=self.outlier_rate).fit(a, b)
 
     def _variances(self, n: int, chi: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         axes, signal, _ = super()._variances(n, chi)

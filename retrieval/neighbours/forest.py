@@ -59,13 +59,13 @@ def _search(
     squared: np.ndarray,
 ) -> None:
     """Fill (m, k) `indices` and `squared`. Candidates are listed before any is measured, so memory can run ahead."""
-    costs, branches = np.empty(len(nodes), np.float32), np.empty(len(nodes), np.int32)
+    costs, branches = np.empty(len(nodes)), np.empty(len(nodes), np.int32)
     candidates, listed = np.empty(checks, np.int32), np.zeros(len(points) // 8 + 1, np.uint8)
     row_bytes = 4 * points.shape[1]
     for query in range(len(queries)):
         size = count = 0
         for root in range(trees):
-            size = push(costs, branches, size, np.float32(0), root)
+            size = push(costs, branches, size, 0.0, root)
         while count < checks:
             cost, at = costs[0], branches[0]
             size = pop(costs, branches, size)
@@ -73,7 +73,7 @@ def _search(
                 node = nodes[at]
                 offset = turned[query, node.axis] - node.cut
                 at = node.left + (offset > 0)
-                size = push(costs, branches, size, np.float32(cost + offset * offset), node.left + (offset <= 0))
+                size = push(costs, branches, size, cost + offset * offset, node.left + (offset <= 0))
             count = _list_new(order, nodes[at].start, nodes[at].stop, listed, candidates, count)
         worst = np.inf
         for k in range(checks):

@@ -17,7 +17,7 @@ def hamming_nearest(queries: np.ndarray, sketches: np.ndarray, k: int = 1) -> Ne
     if queries.shape[1] != sketches.shape[1]:
         raise ArgumentError(f"the queries have {64 * queries.shape[1]} bits and the sketches {64 * sketches.shape[1]}")
     indices, bits = unfilled(len(queries), k, len(sketches))
-    queries = np.require(queries, requirements="CAW")
+    queries = np.require(queries, requirements=["C", "A", "W"])
     for first in range(0, len(sketches), BLOCK):
         _scan(queries, sketches[first : first + BLOCK].T.copy(), first, indices, bits)
     return Neighbours(indices, bits.astype(np.int64))

@@ -1,0 +1,119 @@
+"""`retrieve match` and `retrieve stitch`, which need no index."""
+
+import os
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from retrieval.cli.options import Json, Quiet, Workers
+from retrieval.cli.output import emit, say, warn
+from retrieval.cli.process import keep_opencv_on_one_thread
+from retrieval.cli.query import Effort
+from retrieval.errors import ArgumentError
+from retrieval.pairwise.choices import FeatureKind, Method, ModelName, Projection
+
+if TYPE_CHECKING:
+    from retrieval.pairwise.comparing import Match
+
+
+def match(
+    a: Annotated[str, typer.Argument(metavar="A", help="The picture to look for.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="The picture to look in.")],
+    method: Annotated[
+        Method | None, typer.Option(help="How features are paired; sketch, as in an index, if unset.")
+    ] = None,
+    model: Annotated[ModelName | None, typer.Option(help="The model for max-prob and max-expect.")] = None,
+    features: Annotated[FeatureKind | None, typer.Option(help="The kind of feature; sift if unset.")] = None,
+    effort: Annotated[Effort, typer.Option(help="How hard to look for other viewpoints.")] = Effort.normal,
+    drawing: Annotated[
+        str | None, typer.Option("--draw", metavar="FILE", help="Write both side by side, with the evidence.")
+    ] = None,
+    warped: Annotated[str | None, typer.Option("--warp", metavar="FILE", help="Write A aligned onto B.")] = None,
+    listed: Annotated[
+        bool, typer.Option("--correspondences", help="Also print each inlier's x and y in A and B.")
+    ] = False,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Say whether two pictures show the same thing, and where.
+
+    \b
+    Example:
+      retrieve match crop.png original.jpg --draw both.jpg
+    """
+    from dataclasses import replace
+
+    import numpy as np
+
+    import retrieval
+    from retrieval.images import check_output, save_image
+
+    keep_opencv_on_one_thread()
+    outputs = [output for output in (drawing, warped) if output is not None]
+    for output in outputs:
+        check_output(output, (a, b))
+    if len({os.path.realpath(output) for output in outputs}) < len(outputs):
+        raise ArgumentError("--draw and --warp name the same file; give each its own")
+    found = retrieval.match(a, b, method=method, model=model, features=features, effort=effort.value)
+    if drawing:
+        save_image(drawing, retrieval.draw(a, b, found), (a, b))
+    if warped and found:
+        rgb, homography = retrieval.align(a, b, found)
+        save_image(warped, rgb, (a, b))
+        found = replace(found, homography=homography.tolist())
+
+    pairs = np.hstack([found.query_points, found.points])[found.is_inlier].round(2).tolist() if listed else []
+    if as_json:
+        emit(found.to_json() | ({"correspondences": pairs} if listed else {}))
+    else:
+        say(*_describe(found), *(" ".join(f"{value:9.2f}" for value in pair) for pair in pairs))
+    if warped and not found:
+        warn(f"Error: the pictures do not match, so {warped} was not written; --effort thorough looks harder")
+        raise typer.Exit(1)
+
+
+def _describe(found: "Match") -> list[str]:
+    evidence = f"confidence {found.confidence:.2f}, {found.inliers:,} of {len(found.points):,} correspondences agree"
+    if found.homography is None:
+        return [f"No match: {evidence}."]
+    return [
+        f"Match ({found.kind}{', mirrored' if found.mirrored else ''}): {evidence}.",
+        f"B shows {found.query_coverage:.0%} of A, and A shows {found.coverage:.0%} of B.",
+        "Homography from A to B:",
+        *(" ".join(f"{value:13.6g}" for value in row) for row in found.homography),
+    ]
+
+
+def stitch(
+    images: Annotated[list[str], typer.Argument(metavar="IMAGE...", help="Photos in any order, or folders of them.")],
+    out: Annotated[str, typer.Option(metavar="FILE", help="Where to write the panorama.")],
+    projection: Annotated[Projection, typer.Option(help="The surface to lay the photos on.")] = Projection.AUTO,
+    scale: Annotated[float, typer.Option(metavar="SHARE", help="The resolution, as a share of the photos'.")] = 1.0,
+    workers: Workers = None,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Make a panorama from overlapping photos.
+
+    \b
+    Example:
+      retrieve stitch left.jpg right.jpg middle.jpg --out panorama.jpg
+    """
+    import retrieval
+    from retrieval.images import check_output, save_image
+    from retrieval.indexing.rules import list_pictures
+
+    keep_opencv_on_one_thread()
+    files = [file for image in images for file in list_pictures(image)]
+    check_output(out, files)
+    panorama = retrieval.stitch(files, projection=projection, scale=scale, workers=workers)
+    save_image(out, panorama.rgb, files)
+    for place, reason in panorama.left_out.items():
+        warn(f"Left out {files[place]}: {reason}")
+    height, width = panorama.rgb.shape[:2]
+    if as_json:
+        left_out = [{"path": files[place], "reason": reason} for place, reason in panorama.left_out.items()]
+        result = {"out": out, "width": width, "height": height, "projection": panorama.projection}
+        emit(result | {"used": [files[place] for place in panorama.used], "left_out": left_out})
+    else:
+        say(f"Wrote {out}: {width}x{height}, {len(panorama.used)} of {len(files)} photos on a {panorama.projection}.")

@@ -1,0 +1,145 @@
+"""Where each photo of a panorama lies: on one plane, or seen by one camera that turns on the spot."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import least_squares
+from scipy.sparse import csgraph
+from scipy.spatial.transform import Rotation
+
+from retrieval.geometry import fit_homography
+
+LINK_POINTS = 100  # of each overlap; more barely move the result
+ROBUST_SCALE = 0.002  # errors beyond this share of a photo's longer side count for less: parallax, or something moved
+FOCALS = np.geomspace(0.2, 30, 60)  # in longer sides, from a 7 mm lens to 1,000 mm
+
+
+class Link(NamedTuple):
+    """Two photos that overlap, and their (m, 2) corresponding points in full-size pixels."""
+
+    first: int
+    second: int
+    first_points: np.ndarray
+    second_points: np.ndarray
+
+
+class Placement(NamedTuple):
+    """Photo i shows the direction d at the pixel `lenses[i] @ turns[i].T @ d`, as OpenCV's warpers have it."""
+
+    lenses: np.ndarray  # (n, 3, 3); on a plane these are whole homographies
+    turns: np.ndarray  # (n, 3, 3) rotations
+    scale: float  # the panorama's pixels per unit of the plane, or per radian
+    error: float  # the median error of a correspondence, in longer sides
+
+
+def overlaps(count: int, links: list[Link]) -> np.ndarray:
+    """(count, count) numbers of corresponding points."""
+    table = np.zeros((count, count))
+    for link in links:
+        table[link.first, link.second] = table[link.second, link.first] = len(link.first_points)
+    return table
+
+
+class Bundle:
+    """Adjusts all of a connected set of photos together, so that errors do not add up along a chain.
+
+    It works in coordinates that are centred on each photo and measured in its longer side.
+    """
+
+    def __init__(self, sizes: list[tuple[int, int]], links: list[Link]) -> None:
+        self._to_pixels = np.array(
+            [[[max(w, h), 0, (w - 1) / 2], [0, max(w, h), (h - 1) / 2], [0, 0, 1]] for w, h in sizes]
+        )
+        from_pixels = np.linalg.inv(self._to_pixels)
+        self._homographies: dict[tuple[int, int], np.ndarray] = {}
+        seen = []
+        for i, j, *pixels in links:
+            p, q = (np.insert(xy, 2, 1, 1) @ from_pixels[k].T for k, xy in zip((i, j), pixels, strict=True))
+            self._homographies[i, j] = fit_homography(p[:, :2], q[:, :2])
+            self._homographies[j, i] = np.linalg.inv(self._homographies[i, j])
+            p, q = (points[:: len(points) // LINK_POINTS + 1] for points in (p, q))
+            seen += [(np.full(len(p), i), np.full(len(p), j), p, q), (np.full(len(p), j), np.full(len(p), i), q, p)]
+        self._sources, self._targets, self._points, self._expected = map(np.concatenate, zip(*seen, strict=True))
+
+        table = overlaps(len(sizes), links)
+        costs = np.divide(1, table, out=np.zeros_like(table), where=table > 0)
+        hops = csgraph.shortest_path(table, unweighted=True)
+        self._middle = int(np.lexsort([-table.sum(1), (hops**2).sum(1)])[0])
+        tree = csgraph.minimum_spanning_tree(sparse.csr_array(costs))
+        self._order, self._parents = csgraph.breadth_first_order(tree, self._middle, directed=False)
+
+    def on_plane(self) -> Placement:
+        """Any homography for each photo, on the plane of the middle one. This suits scans and flat subjects too."""
+        start = self._chain(lambda homography: homography / np.cbrt(abs(np.linalg.det(homography))))
+
+        def to_world(changes: np.ndarray) -> np.ndarray:
+            return start @ (np.eye(3) + np.insert(changes, 8, 0, 1).reshape(-1, 3, 3))
+
+        changes, error = self._adjust(to_world, 8)
+        world = to_world(changes)
+        lenses = (
+            self._to_pixels @ np.linalg.inv(world) @ world[self._middle] @ np.linalg.inv(self._to_pixels[self._middle])
+        )
+        return Placement(lenses, np.tile(np.eye(3), (len(lenses), 1, 1)), 1.0, error)
+
+    def on_sphere(self) -> Placement:
+        """A rotation and a focal length for each photo."""
+        focal = min(FOCALS, key=self._unlike_rotations)
+        lens = np.diag([focal, focal, 1])
+        start = self._chain(lambda homography: _nearest_rotation(np.linalg.inv(lens) @ homography @ lens))
+
+        def cameras(changes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            lenses = np.exp(changes[:, 3, None, None] * [1, 1, 0]) * lens
+            return lenses, start @ Rotation.from_rotvec(changes[:, :3]).as_matrix()
+
+        def to_world(changes: np.ndarray) -> np.ndarray:
+            lenses, turns = cameras(changes)
+            return turns @ np.linalg.inv(lenses)
+
+        changes, error = self._adjust(to_world, 4)
+        lenses, turns = cameras(changes)
+        lenses = self._to_pixels @ lenses
+        return Placement(lenses, turns[self._middle].T @ turns, float(np.median(lenses[:, 0, 0])), error)
+
+    def _unlike_rotations(self, focal: float) -> float:
+        """How far the homographies are from pure rotations, for a lens of this focal length."""
+        scales = np.array([focal, focal, 1])
+        stretches = np.linalg.svd(np.array([*self._homographies.values()]) * scales / scales[:, None], compute_uv=False)
+        return float(np.median(stretches[:, 0] / stretches[:, 2]))
+
+    def _chain(self, tidy: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """(n, 3, 3) transforms to the middle photo, along the strongest overlaps."""
+        world = np.tile(np.eye(3), (len(self._order), 1, 1))
+        for photo in self._order[1:]:
+            world[photo] = world[self._parents[photo]] @ tidy(self._homographies[photo, self._parents[photo]])
+        return world
+
+    def _adjust(self, to_world: Callable[[np.ndarray], np.ndarray], freedom: int) -> tuple[np.ndarray, float]:
+        """The (n, freedom) changes that best carry each point into the other photo, and the median error."""
+        count, rows = len(self._order), np.arange(len(self._points))
+
+        def errors(changes: np.ndarray) -> np.ndarray:
+            world = to_world(changes.reshape(count, freedom))
+            between = np.linalg.inv(world)[:, None] @ world
+            landed = np.einsum("nij,nj->ni", between[self._targets, self._sources], self._points)
+            return (landed[:, :2] / landed[:, 2:] - self._expected[:, :2]).ravel() / ROBUST_SCALE
+
+        involved = sparse.coo_array((np.ones(2 * len(rows)), (np.tile(rows, 2), np.r_[self._sources, self._targets])))
+        pattern = sparse.kron(involved, np.ones((2, freedom)))
+        found = least_squares(
+            errors,
+            np.zeros(count * freedom),
+            jac_sparsity=pattern,
+            loss="soft_l1",
+            x_scale="jac",
+            ftol=1e-4,
+            max_nfev=60,
+        )
+        return found.x.reshape(count, freedom), ROBUST_SCALE * float(np.median(np.hypot(*found.fun.reshape(-1, 2).T)))
+
+
+def _nearest_rotation(matrix: np.ndarray) -> np.ndarray:
+    left, _, right = np.linalg.svd(matrix)
+    return left @ right * np.linalg.det(left @ right)

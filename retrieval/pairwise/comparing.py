@@ -1,0 +1,99 @@
+"""Do two pictures show the same thing?"""
+
+from dataclasses import dataclass, field, fields, replace
+from os.path import realpath
+from typing import Any
+
+import numpy as np
+
+from retrieval.errors import ArgumentError
+from retrieval.features.harris import harris
+from retrieval.geometry import residuals, transform_points
+from retrieval.images import Picture, Source, load
+from retrieval.matching import Model
+from retrieval.pairwise.choices import FeatureKind, Method, ModelName, choose
+from retrieval.pairwise.methods import pairing
+from retrieval.pairwise.pictures import blaming, name_of, view
+from retrieval.results import Effort, Hit
+from retrieval.search.compare import Comparison, PairUp, compare, read_subject
+from retrieval.search.hits import candidate_hit
+from retrieval.sizes import WORKING_AREA
+
+CORNER_TOLERANCE = 4.0  # pixels of the working size
+FEWEST_CORNERS = 8  # among a thousand pairs, one or two agree with any transform by chance
+
+
+@dataclass(frozen=True)
+class Match(Hit):
+    """A Hit, with its m correspondences: the inliers, and the pairs that looked alike but lie elsewhere."""
+
+    query_points: np.ndarray = field(kw_only=True, compare=False, repr=False)  # (m, 2) in A
+    points: np.ndarray = field(kw_only=True, compare=False, repr=False)  # (m, 2) in B
+    is_inlier: np.ndarray = field(kw_only=True, compare=False, repr=False)  # (m,) bool
+
+    def to_json(self) -> dict[str, Any]:
+        """The fields of a Hit, as a query gives them."""
+        values = super().to_json()
+        return {entry.name: values[entry.name] for entry in fields(Hit)}
+
+
+def match(
+    a: Picture,
+    b: Picture,
+    *,
+    method: str | None = None,
+    model: str | Model | None = None,
+    features: str | None = None,
+    effort: Effort = "normal",
+) -> Match:
+    """The result for `b` with `a` as the query, by the judge that an index uses. It is true when they match.
+
+    `method` pairs the features: "sketch" (the default, as in an index), "greedy", "bipartite", "bipartite-squared",
+    "max-prob" or "max-expect". `model` is for the last two, and alone implies "max-prob": a `matching.Model`, or
+    "direct", "gaussian", "exponential", "power-law", "ncc", "isotropic", "anisotropic" or "hybrid".
+    `features` is "sift" or "harris"; "ncc" implies the latter.
+    """
+    kind, pair_up = _resolve(method, model, features)
+    sources, subjects = [], []
+    for picture, place in ((a, "the first picture"), (b, "the second picture")):
+        with blaming(name_of(picture, place)):
+            sources.append(load(picture))
+            subjects.append(read_subject(sources[-1]))
+    if kind is FeatureKind.HARRIS and pair_up:
+        found = _with_corners(compare(subjects[0], subjects[1], effort).hit, sources, pair_up)
+    else:
+        found = compare(subjects[0], subjects[1], effort, pair_up)
+    first, second = sources
+    hit = replace(found.hit, id=second.path or second.digest.hex())
+    if hit.kind == "identical" and first.path and second.path and realpath(first.path) == realpath(second.path):
+        hit = replace(hit, kind="self")
+    return Match(**vars(hit), query_points=found.points_a, points=found.points_b, is_inlier=found.inliers)
+
+
+def _resolve(method: str | None, model: str | Model | None, features: str | None) -> tuple[FeatureKind, PairUp | None]:
+    """Fill in what the options leave open. No function means the sketches."""
+    kind = choose(FeatureKind, features or ("harris" if model == ModelName.NCC else "sift"), "features")
+    corners = kind is FeatureKind.HARRIS
+    chosen = choose(Method, method or ("max-prob" if model else "greedy" if corners else "sketch"), "method")
+    if model and chosen not in (Method.MAX_PROB, Method.MAX_EXPECT):
+        raise ArgumentError(f"the method {chosen} takes no model; choose max-prob or max-expect")
+    if chosen is Method.SKETCH:
+        if corners:
+            raise ArgumentError("Harris corners have no sketches; choose another method")
+        return kind, None
+    model = model or (ModelName.NCC if corners else ModelName.ANISOTROPIC)
+    return kind, pairing(chosen, model if isinstance(model, Model) else choose(ModelName, model, "model"))
+
+
+def _with_corners(hit: Hit, sources: list[Source], pair_up: PairUp) -> Comparison:
+    """Correspondences between Harris corners. The judge knows only SIFT, so its verdict stands if they bear it out."""
+    views = [view(source, WORKING_AREA) for source in sources]
+    found = [harris(picture.grey()) for picture in views]
+    rows = pair_up(found[0].descriptors, found[1].descriptors)
+    a, b = (transform_points(views[side].to_full, found[side].frames[rows[:, side], :2]) for side in (0, 1))
+    inliers = np.zeros(len(rows), bool)
+    if hit.homography:
+        inliers = residuals(hit.homography, a, b) < CORNER_TOLERANCE * views[1].to_full[0, 0]
+    if hit and hit.kind != "identical" and inliers.sum() < FEWEST_CORNERS:
+        hit = candidate_hit(hit.width, hit.height, 0.0, None)
+    return Comparison(replace(hit, inliers=int(inliers.sum())), a, b, inliers)

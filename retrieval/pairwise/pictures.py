@@ -1,0 +1,82 @@
+"""Pictures at a working size, and how their pixels relate to those of the full size."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from retrieval.errors import ImageError
+from retrieval.images import Source, decode
+
+MAX_WARP_SIDE = 32_766  # OpenCV resamples with 16-bit coordinates
+
+
+class View(NamedTuple):
+    """A picture, perhaps reduced."""
+
+    rgb: np.ndarray
+    to_full: np.ndarray  # (3, 3) from these pixels to the full-size picture's
+    full_size: tuple[int, int]  # width and height
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.rgb.shape[1], self.rgb.shape[0]
+
+    @property
+    def from_full(self) -> np.ndarray:
+        return np.linalg.inv(self.to_full)
+
+    def grey(self) -> np.ndarray:
+        return cv2.cvtColor(self.rgb, cv2.COLOR_RGB2GRAY)
+
+    def resized(self, factor: float) -> "View":
+        width, height = (max(1, round(side * factor)) for side in self.size)
+        if (width, height) == self.size:
+            return self
+        rgb = cv2.resize(self.rgb, (width, height), interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR)
+        return View(rgb, self.to_full @ _stretch(self.size[0] / width, self.size[1] / height), self.full_size)
+
+    def at_most(self, area: float) -> "View":
+        return self.resized(min(1, (area / (self.size[0] * self.size[1])) ** 0.5))
+
+
+def view(source: Source, area: float | None = None) -> View:
+    """Decode a picture, reduced to at most `area` pixels."""
+    pixels = decode(source, area)
+    box, (height, width) = pixels.box, pixels.rgb.shape[:2]
+    to_full = _stretch(box.width / width, box.height / height, box.left, box.top)
+    decoded = View(pixels.rgb, to_full, (pixels.width, pixels.height))
+    return decoded if area is None else decoded.at_most(area)
+
+
+def corners(size: tuple[int, int]) -> np.ndarray:
+    """(4, 3) homogeneous centres of a picture's corner pixels."""
+    right, bottom = size[0] - 1, size[1] - 1
+    return np.array([[0, 0, 1], [right, 0, 1], [right, bottom, 1], [0, bottom, 1]], np.float64)
+
+
+def magnification(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """By how much a transform enlarges lengths, on average over directions, at (..., 2) points."""
+    return np.sqrt(np.abs(np.linalg.det(transform) / (points @ transform[2, :2] + transform[2, 2]) ** 3))
+
+
+def name_of(picture: object, otherwise: str) -> str:
+    return os.fsdecode(picture) if isinstance(picture, str | os.PathLike) else otherwise
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Say which of several pictures could not be read."""
+    try:
+        yield
+    except ImageError as error:
+        error.args = (f"{name}: {error}",)
+        raise
+
+
+def _stretch(x: float, y: float, left: float = 0, top: float = 0) -> np.ndarray:
+    """From a grid whose pixels measure x by y to a finer one. Edges correspond, not centres."""
+    return np.array([[x, 0, left + (x - 1) / 2], [0, y, top + (y - 1) / 2], [0, 0, 1]])

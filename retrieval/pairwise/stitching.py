@@ -1,0 +1,126 @@
+"""A panorama from overlapping photos in any order."""
+
+import math
+from collections.abc import Iterable
+from itertools import combinations
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from retrieval.errors import ArgumentError, FitError, ImageError, StitchError
+from retrieval.geometry import ransac
+from retrieval.images import Picture, load
+from retrieval.pairwise.cameras import Bundle, Link, Placement, overlaps
+from retrieval.pairwise.choices import Projection, choose
+from retrieval.pairwise.compositing import Surface, composite
+from retrieval.pairwise.pictures import corners, magnification
+from retrieval.parallel import count_workers, ordered_map
+from retrieval.search.compare import read_subject
+from retrieval.search.subject import Subject
+from retrieval.search.verification import verify
+
+MAX_PHOTOS = 100  # every pair is compared
+LINK_TOLERANCE = 3.0  # in the search's units, which are about a pixel of the size that features are found at
+FEWEST_LINK_POINTS = 12
+MAX_STRETCH = 2.5  # a plane is given up when it enlarges one corner of a photo this much more than another
+SPHERE_SLACK = 3.0  # times the plane's error: a turning camera has half the freedom, so it always fits a little worse
+SMALL_ERROR = 0.002  # of a photo's side: seams and blending hide this much
+
+
+class Panorama(NamedTuple):
+    """Photos are named by their positions in the list that was given."""
+
+    rgb: np.ndarray  # black where no photo reaches
+    used: list[int]
+    left_out: dict[int, str]  # with the reason
+    projection: str  # "plane" or "sphere"
+
+
+def stitch(
+    pictures: Iterable[Picture], *, projection: str = "auto", scale: float = 1.0, workers: int | None = None
+) -> Panorama:
+    """Stitch the largest group of pictures that overlap, at `scale` times their resolution, or raise StitchError.
+
+    `projection` is "plane", which keeps straight lines straight; "sphere", for wide views from one spot; or "auto".
+    """
+    chosen, threads = choose(Projection, projection, "projection"), count_workers(workers)
+    pictures = [pictures] if isinstance(pictures, str | bytes) else list(pictures)
+    if not 2 <= len(pictures) <= MAX_PHOTOS:
+        raise ArgumentError(f"give from 2 to {MAX_PHOTOS} pictures to stitch, not {len(pictures)}")
+    if not 0.01 <= scale <= 1:
+        raise ArgumentError(f"scale must be from 0.01 to 1, not {scale}")
+    read = dict(enumerate(ordered_map(_read, pictures, threads)))
+    left_out = {place: f"cannot be read: {error}" for place, error in read.items() if isinstance(error, ImageError)}
+    # Sorted by content, so that the order given changes nothing.
+    photos = {place: subject for place, subject in read.items() if isinstance(subject, Subject)}
+    photos = dict(sorted(photos.items(), key=lambda item: item[1].source and item[1].source.digest))
+
+    pairs = ordered_map(lambda pair: _link(photos, *pair), combinations(photos, 2), threads)
+    links = [link for link in pairs if link]
+    if not links:
+        unread = "".join(f"; picture {place + 1} {reason}" for place, reason in left_out.items())
+        raise StitchError(f"no two of the pictures overlap: neighbours should share about a quarter{unread}")
+    groups = connected_components(overlaps(len(pictures), links), directed=False)[1]
+    members = np.bincount(groups)[groups]
+    largest = groups[max(photos, key=lambda place: members[place])]
+    used = [place for place in photos if groups[place] == largest]
+    for place in photos.keys() - used:
+        left_out[place] = "overlaps no other picture" if members[place] == 1 else "belongs to a separate group"
+
+    links = [Link(used.index(i), used.index(j), p, q) for i, j, p, q in links if i in used]
+    sizes = [photos[place].size for place in used]
+    placement, surface = _place(Bundle(sizes, links), sizes, chosen)
+    rgb = composite([load(photos[place].source or pictures[place]) for place in used], sizes, placement, surface, scale)
+    return Panorama(rgb, sorted(used), dict(sorted(left_out.items())), "plane" if surface == "plane" else "sphere")
+
+
+def _read(picture: Picture) -> Subject | ImageError:
+    try:
+        return read_subject(load(picture))
+    except ImageError as error:
+        return error
+
+
+def _link(photos: dict[int, Subject], first: int, second: int) -> Link | None:
+    """The exact correspondences of two photos, if the judge holds that they overlap."""
+    a, b = photos[first].upright, photos[second].upright
+    verdict = verify(a, b) if len(a.frames) and len(b.frames) else None
+    if not (verdict and verdict.verified):
+        return None
+    rows, columns = verdict.case.alignment.pairs.T
+    source, target = a.frames[rows, :2].astype(np.float64), b.frames[columns, :2].astype(np.float64)
+    try:
+        found = ransac("homography", source, target, tolerance=LINK_TOLERANCE * b.unit, min_inliers=FEWEST_LINK_POINTS)
+    except FitError:
+        return None
+    return Link(first, second, source[found.inliers], target[found.inliers])
+
+
+def _place(bundle: Bundle, sizes: list[tuple[int, int]], projection: Projection) -> tuple[Placement, Surface]:
+    if projection is Projection.SPHERE:
+        return _levelled(bundle.on_sphere()), "spherical"
+    plane = bundle.on_plane()
+    stretch = max(_stretch(np.linalg.inv(lens), size) for lens, size in zip(plane.lenses, sizes, strict=True))
+    if projection is Projection.AUTO and stretch > MAX_STRETCH:
+        sphere = bundle.on_sphere()
+        if sphere.error < max(SPHERE_SLACK * plane.error, SMALL_ERROR):
+            return _levelled(sphere), "spherical"
+    if stretch == math.inf:
+        raise StitchError("on a plane the canvas would be endless: leave out the outer photos, or project on a sphere")
+    return plane, "plane"
+
+
+def _stretch(to_canvas: np.ndarray, size: tuple[int, int]) -> float:
+    """How unevenly a photo is enlarged; without bound if it reaches the canvas's horizon."""
+    if (corners(size) @ to_canvas[2] <= 0).any():
+        return math.inf
+    zooms = magnification(to_canvas, corners(size)[:, :2])
+    return float(zooms.max() / zooms.min())
+
+
+def _levelled(placement: Placement) -> Placement:
+    """Turn the sphere so that the horizon is straight, as people seldom twist a camera (Brown and Lowe 2007)."""
+    turns = cv2.detail.waveCorrect(list(placement.turns.astype(np.float32)), cv2.detail.WAVE_CORRECT_AUTO)
+    return placement._replace(turns=np.array(turns))
