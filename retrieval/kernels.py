@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import extending, njit, types
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic  # callers do not pass the typing context
 
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {

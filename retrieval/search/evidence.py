@@ -1,0 +1,166 @@
+"""What the judge weighs about two aligned pictures. Nothing here depends on what else is in the index."""
+
+from math import atan2, hypot, log, sin
+
+import numpy as np
+
+from retrieval.geometry.transforms import project
+from retrieval.kernels import kernel, popcount
+from retrieval.search.alignment import GUIDED_LIMIT, TOLERANCE, Alignment, shapes_agree, stretch
+from retrieval.search.overlap import Overlap
+from retrieval.search.survey import Survey, survey
+from retrieval.search.views import SCALE, Query, View, X, Y
+
+Evidence = dict[str, float]
+
+SAMPLED = 24  # inliers whose rivals are counted
+RIVAL = 10  # bits: a feature this little further than the partner could have been taken for it
+STRAY_REACH = 60.0  # units: how far parallax or a moving subject is taken to carry a feature
+NOISE = 4.0  # squared grey levels of gradient that mean nothing
+
+
+@kernel
+def _unrivalled(ours: np.ndarray, theirs: np.ndarray, pairs: np.ndarray) -> float:
+    """The mean over (k, 2) pairs of 1 / the number of image features that are nearly as alike as the partner."""
+    total = 0.0
+    for k in range(len(pairs)):
+        low, high, j, rivals = ours[pairs[k, 0], 0], ours[pairs[k, 0], 1], pairs[k, 1], 0
+        limit = popcount(low ^ theirs[j, 0]) + popcount(high ^ theirs[j, 1]) + RIVAL
+        for i in range(len(theirs)):
+            rivals += popcount(low ^ theirs[i, 0]) + popcount(high ^ theirs[i, 1]) <= limit
+        total += 1 / rivals
+    return total / len(pairs)
+
+
+@kernel
+def _strays(h: np.ndarray, ours: np.ndarray, theirs: np.ndarray, pairs: np.ndarray, unit: float) -> int:
+    """How many tentative pairs have the right scale and angle but lie a little off: things moved, or have depth."""
+    count = 0
+    for k in range(len(pairs)):
+        i, j = pairs[k, 0], pairs[k, 1]
+        u, v, w = project(h, ours[i, X], ours[i, Y])
+        error = ((u - theirs[j, X]) ** 2 + (v - theirs[j, Y]) ** 2) / unit**2
+        if w > 0 and TOLERANCE**2 < error < STRAY_REACH**2:
+            count += shapes_agree(stretch(h, u, v, w), ours, i, theirs, j)
+    return count
+
+
+def _mean(values: np.ndarray, weights: np.ndarray) -> float:
+    """Weighted, and fading to 0 where the weights amount to less than a square."""
+    return float(values @ weights / (weights.sum() + 0.2))
+
+
+def _chance(query: Query, image: View, pairs: np.ndarray, alignment: Alignment, shared: Overlap) -> Evidence:
+    """How many correspondences agree, how well, and how easily that could have happened anyway."""
+    frames, count = image.frames.take(alignment.pairs[:, 1], 0), len(alignment.pairs)
+    extent = (shared.coverage * image.picture.width * image.picture.height) ** 0.5
+    zoom = extent / (shared.query_coverage * query.picture.width * query.picture.height) ** 0.5
+    unit, offsets = max(query.unit * zoom, image.unit), frames[:, :2] - frames[:, :2].sum(0) / count
+    (xx, xy), (_, yy) = (np.einsum("ij,ik", offsets, offsets) / count).tolist()
+    long, short = (max((xx + yy) / 2 + sign * hypot((xx - yy) / 2, xy), 0) ** 0.5 + unit for sign in (1, -1))
+    scale, errors = float(frames[:, SCALE].sum()) / count, np.sort(alignment.errors)
+    places = len(set(((frames[:, :2] // max(8 * unit, 2 * scale)) @ (1, 65536)).tolist()))
+    sample = np.ascontiguousarray(alignment.pairs[:: count // SAMPLED + 1])
+    strays = _strays(alignment.homography, query.frames, image.frames, pairs, unit)
+    return {
+        "tentative": log(len(pairs) + 1),
+        "unguided": log(len(alignment.seeds) + 1),
+        "inliers": log(count),
+        "places": log(places),
+        "likeness": log(1 + float(((1 - alignment.distances / GUIDED_LIMIT) ** 2).sum())),
+        "distance": float(alignment.distances.sum()) / count,
+        "distinctness": _unrivalled(query.sketches, image.sketches, sample),
+        "error": log(0.1 + errors[count // 2]),
+        "worse error": log(0.1 + errors[count * 5 // 6]),
+        "strays": log((strays + 1) / (count + 5)),
+        "length": log(long / extent),
+        "breadth": log(short / extent),
+        "feature size": log(scale / extent),
+    }
+
+
+def _plausibility(query: Query, alignment: Alignment, shared: Overlap) -> Evidence:
+    """Whether a camera or an editor could have made this transform."""
+    h, (x, y) = shared.homography, (sum(axis) / len(axis) for axis in zip(*shared.query_outline, strict=True))
+    divisors = [h[2, 0] * x + h[2, 1] * y + h[2, 2] for x, y in shared.query_outline]
+    u, v, w = h @ (x, y, 1)
+    (a, b), (c, d) = ((h[:2, :2] - np.outer((u / w, v / w), h[2, :2])) / w).tolist()
+    if mirrored := a * d < b * c:
+        a, c = -a, -c
+    turning, shearing = hypot(a + d, c - b), hypot(a - d, c + b)
+    coverages = sorted((shared.query_coverage, shared.coverage))
+    return {
+        "mirrored": float(mirrored),
+        "stretch": log((turning + shearing) / max(turning - shearing, 1e-3 * turning)) ** 0.5,
+        "perspective": log(max(divisors) / min(divisors)) ** 0.5,
+        "turn": abs(sin(2 * atan2(c - b, a + d))) ** 0.5,
+        "less covered": log(coverages[0]),
+        "more covered": log(coverages[1]),
+        "left out": log(1.002 - coverages[1]),
+    }
+
+
+def _appearance(name: str, grid: Survey, weights: np.ndarray, textured: np.ndarray) -> Evidence:
+    """How alike the miniatures are in the squares that `weights` picks, and what kind of picture is there."""
+    total = weights.sum() + 1e-6
+    light = grid.brightness - (grid.brightness @ weights / total)[:, None]
+    spread = (grid.variance + light**2) @ weights / total + NOISE
+    colour = grid.colour - (grid.colour @ weights / total)[..., None]
+    colourful = (colour**2).sum(1) @ weights / total + 1
+    edges = grid.edges @ weights / total + NOISE
+    both = np.minimum(*textured)
+    return {
+        f"{name} share": float(total / (grid.area.sum() + 1e-6)),
+        f"{name} light": _mean(grid.covariance + light[0] * light[1], weights) / (spread[0] * spread[1]) ** 0.5,
+        f"{name} edges": _mean(grid.shared_edges, weights) / (edges[0] * edges[1]) ** 0.5,
+        f"{name} detail": _mean(grid.shared_edges / np.sqrt((grid.edges + 1).prod(0)), weights * both),
+        f"{name} colours": _mean((colour[0] * colour[1]).sum(0), weights) / (colourful[0] * colourful[1]) ** 0.5,
+        f"{name} hue gap": log(1 + _mean(np.hypot(*(grid.colour[0] - grid.colour[1])), weights)),
+        f"{name} light gap": log(2 + _mean(abs(grid.brightness[0] - grid.brightness[1]), weights)),
+        f"{name} colourful": log(colourful.min()),
+        f"{name} textured": _mean(both, weights),
+        f"{name} one-sided": _mean(abs(textured[0] - textured[1]), weights),
+        f"{name} flat": _mean(np.maximum(*grid.flat), weights),
+    }
+
+
+def _agreement(grid: Survey) -> Evidence:
+    """How much of the overlap agrees, and how much of it contradicts: has features in both that find no partner."""
+    expected, inliers = np.maximum(np.minimum(*grid.features), grid.matched), grid.matched.sum() + 1e-6
+    rates = grid.matched / (expected + 1)
+    best_rate = float(rates @ grid.matched / inliers)  # as found where the inliers are
+    support = np.minimum(grid.matched / (0.4 * best_rate * expected + 0.5), 1)
+    silence = (1 - support) * -np.expm1(-best_rate * expected / 3)
+    floor = NOISE + 0.05 * (grid.edges @ grid.area / (grid.area.sum() + 1e-6))[:, None]
+    textured = grid.edges / (grid.edges + floor)
+    clash = np.minimum(*textured) * np.maximum(0.7 - grid.shared_edges / np.sqrt((grid.edges + 1).prod(0)), 0)
+    return {
+        "rate": log(inliers / (expected.sum() + 1) + 0.002),
+        "best rate": log(best_rate + 0.002),
+        "expected": log(expected.sum() + 1),
+        "surplus": log((np.maximum(*grid.features).sum() + 1) / (expected.sum() + 1) + 0.1),
+        "silent area": (_mean(silence, grid.area)) ** 0.5,
+        "silent features": (_mean(silence, expected)) ** 0.5,
+        "uneven": _mean(abs(rates - inliers / (expected.sum() + 1)), expected) / (best_rate + 0.01),
+        "clashing area": _mean(clash, grid.area) ** 0.5,
+        "silent clash": _mean(clash * silence, grid.area) ** 0.5,
+        "worst clash": float((clash * np.minimum(grid.area, 1)).max()),
+        "resolution": log(grid.resolution),
+        **_appearance("agreeing", grid, support * grid.area, textured),
+        **_appearance("other", grid, (1 - support) * grid.area, textured),
+    }
+
+
+def gather(query: Query, image: View, pairs: np.ndarray, alignment: Alignment, shared: Overlap) -> Evidence:
+    """Named measures, most of them logarithms or shares, so that they vary on comparable scales."""
+    return (
+        _chance(query, image, pairs, alignment, shared)
+        | _plausibility(query, alignment, shared)
+        | _agreement(survey(query, image, alignment, shared))
+    )
+
+
+def resemblance(grid: Survey) -> float:
+    """The correlation of the two miniatures' gradients over the whole overlap."""
+    ours, theirs = grid.edges @ grid.area + NOISE
+    return float(grid.shared_edges @ grid.area / (ours * theirs) ** 0.5)

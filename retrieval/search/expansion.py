@@ -1,0 +1,48 @@
+"""Query expansion (Chum et al. 2007): a verified image lends its stored features, and finds what the query cannot."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from retrieval.extraction.model import Model
+from retrieval.geometry.transforms import transform_points
+from retrieval.search.alignment import guided
+from retrieval.search.evidence import resemblance
+from retrieval.search.hits import Match
+from retrieval.search.overlap import overlap
+from retrieval.search.survey import survey
+from retrieval.search.verification import probability, verify
+from retrieval.search.views import Query, View
+
+RESEMBLANCE = 0.2  # of the miniatures: rules out what the lender shows in front of, or pasted over, the query's subject
+BORROWED_STRENGTH = 0.5  # of a link's own: what was seen directly comes first
+
+
+class Lender(NamedTuple):
+    match: Match
+    query: Query  # its features inside the outline of the real query
+
+    @staticmethod
+    def of(model: Model, match: Match, asked: Query) -> "Lender":
+        query = Query.stored(model, match.picture)
+        points = query.frames[:, :2]
+        there = transform_points(match.shared.inverse, points)
+        inside = ((there > -1) & (there < (asked.picture.width, asked.picture.height))).all(1)
+        in_front = (points * match.shared.inverse[2, :2]).sum(1) + match.shared.inverse[2, 2] > 0
+        return Lender(match, query.only(np.flatnonzero(inside & in_front)))
+
+
+def verify_through(lender: Lender, asked: Query, image: View) -> Match | None:
+    """Match the lender with the image, and chain the two transforms."""
+    link = verify(lender.query, image)
+    if not (link and link.verified):
+        return None
+    chained = link.case.shared.homography @ lender.match.shared.homography
+    if not (shared := overlap(chained, asked.picture, image.picture)):
+        return None
+    confidence = lender.match.confidence * probability(link.log_odds)
+    direct = guided(asked, image, chained, link.case.alignment.seeds[:0])
+    if confidence < 0.5 or resemblance(survey(asked, image, direct, shared)) < RESEMBLANCE:
+        return None
+    strength = BORROWED_STRENGTH * min(link.strength, lender.match.strength)
+    return Match(image.picture, shared, "view", confidence, strength, link.inliers)

@@ -1,0 +1,69 @@
+"""Findings as users see them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from retrieval.fingerprint import Fingerprint
+from retrieval.results import Hit, Kind, Polygon
+from retrieval.search.overlap import Overlap, corners
+from retrieval.search.subject import Subject
+from retrieval.search.verification import Verdict, probability
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """A verified image."""
+
+    picture: Fingerprint
+    shared: Overlap
+    kind: Kind
+    confidence: float
+    strength: float
+    inliers: int
+
+    @staticmethod
+    def of(verdict: Verdict) -> "Match":
+        case, confidence = verdict.case, probability(verdict.log_odds)
+        return Match(case.image.picture, case.shared, verdict.kind, confidence, verdict.strength, verdict.inliers)
+
+
+def _rounded(polygon: Polygon, left: float = 0, top: float = 0) -> Polygon:
+    return [[round(x + left, 2), round(y + top, 2)] for x, y in polygon]
+
+
+def candidate_hit(width: int, height: int, score: float, verdict: Verdict | None) -> Hit:
+    confidence, inliers = (min(probability(verdict.log_odds), 0.4999), verdict.inliers) if verdict else (0.0, 0)
+    return Hit(
+        "", "candidate", False, round(confidence, 4), score, inliers, False, None, None, None, 0.0, 0.0, width, height
+    )
+
+
+def verified_hit(subject: Subject, match: Match) -> Hit:
+    """Coordinates are those of the whole query; with a region, its coverage is the region's."""
+    shared, (left, top) = match.shared, subject.origin
+    homography = shared.homography @ [[1, 0, -left], [0, 1, -top], [0, 0, 1]]
+    return replace(
+        candidate_hit(match.picture.width, match.picture.height, round(1 + max(match.strength, 0), 3), None),
+        kind=match.kind,
+        verified=True,
+        confidence=round(match.confidence, 4),
+        inliers=match.inliers,
+        mirrored=bool(np.linalg.det(shared.homography) < 0),
+        homography=(homography / (homography[2, 2] or 1)).tolist(),
+        query_outline=_rounded(shared.query_outline, left, top),
+        outline=_rounded(shared.outline),
+        query_coverage=round(shared.query_coverage, 4),
+        coverage=round(shared.coverage, 4),
+    )
+
+
+def identical_match(subject: Subject, picture: Fingerprint) -> Match:
+    """The same bytes need no features to match."""
+    asked, (left, top) = subject.upright.picture, subject.origin
+    shift = np.array([[1.0, 0, left], [0, 1, top], [0, 0, 1]])
+    outlines = corners(asked.width, asked.height), corners(asked.width, asked.height, left, top)
+    share = asked.width * asked.height / (picture.width * picture.height)
+    return Match(
+        picture, Overlap(shift, np.linalg.inv(shift), *outlines, 1.0, share), "identical", 1.0, 999, len(asked)
+    )

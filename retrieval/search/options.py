@@ -1,0 +1,27 @@
+"""What a search is asked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, get_args
+
+from retrieval.errors import ArgumentError
+from retrieval.results import Effort
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    top: int = 10
+    candidates: bool = False  # fill the list up with images that were not verified
+    effort: Effort = "normal"
+    region: Sequence[float] | None = None  # x, y, width and height in the query
+    allowed: np.ndarray | None = None  # (slots,) bool: the contents that may vote and be returned
+    identical: int | None = None  # the slot that holds the query's own bytes
+
+    def __post_init__(self) -> None:
+        if self.effort not in get_args(Effort):
+            raise ArgumentError(f"effort must be fast, normal or thorough, not {self.effort!r}")

@@ -1,0 +1,133 @@
+"""The picture that a search asks about, and the ways of looking at it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from retrieval.extraction.extractor import Extractor, find_features
+from retrieval.features.records import Features
+from retrieval.features.sift import MAX_ZOOM, POINTS, resize, sift
+from retrieval.fingerprint import Fingerprint, pack_keypoints
+from retrieval.geometry.transforms import transform_points
+from retrieval.images import Pixels, Source, decode
+from retrieval.images.decoding import clip_region
+from retrieval.images.orientation import Box
+from retrieval.search.overlap import corners
+from retrieval.search.views import Query, View
+from retrieval.sizes import WORKING_AREA
+
+# How much a slanted camera would compress the picture, and along which direction in degrees (Morel and Yu 2009).
+# Things mostly stand upright, so the first two are the likeliest.
+TILTS = [(1.8, 0), (1.8, 90), (1.8, 45), (1.8, 135), *((3.2, angle) for angle in range(0, 180, 30))]
+CLOSER = 4  # times the pixels and the points, for small things in a large query
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A region counts as a picture of its own; `origin` is where it lies in the whole one, whose size is `size`."""
+
+    extractor: Extractor
+    upright: Query
+    size: tuple[int, int]
+    origin: tuple[int, int] = (0, 0)
+    source: Source | None = None  # a stored picture has no pixels, and so no other looks
+    pixels: Pixels | None = None
+
+    @staticmethod
+    def read(extractor: Extractor, source: Source, region: Sequence[float] | None = None) -> Subject:
+        whole = decode(source, WORKING_AREA, region)
+        window = _window(region, whole.width, whole.height)
+        pixels = _as_picture(whole, window)
+        features = find_features(pixels)
+        picture = extractor.encode(pixels, features)
+        upright = Query.described(extractor.model, picture, View.of(picture).frames, features.descriptors)
+        return Subject(extractor, upright, (whole.width, whole.height), window[:2], source, pixels)
+
+    @staticmethod
+    def stored(extractor: Extractor, picture: Fingerprint, region: Sequence[float] | None = None) -> Subject:
+        window = _window(region, picture.width, picture.height)
+        part = picture if region is None else _cut(picture, *window)
+        return Subject(extractor, Query.stored(extractor.model, part), (picture.width, picture.height), window[:2])
+
+    @cached_property
+    def mirrored(self) -> Query:
+        return self.upright.mirrored(self.extractor.model)
+
+    def tilted(self, count: int) -> Iterator[Query]:
+        """The first `count` of TILTS."""
+        if self.pixels is None:
+            return
+        picture, (height, width) = self.upright.picture, self.pixels.rgb.shape[:2]
+        zoom = min((WORKING_AREA / (height * width)) ** 0.5, MAX_ZOOM) * width / self.pixels.box.width
+        size = max(1, round(picture.width * zoom)), max(1, round(picture.height * zoom))
+        grey = resize(cv2.cvtColor(self.pixels.rgb, cv2.COLOR_RGB2GRAY), *size)
+        for tilt, degrees in TILTS[:count]:
+            along = np.array([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
+            warp = np.eye(3)
+            warp[:2, :2] = (np.eye(2) - (1 - 1 / tilt) * np.outer(along, along)) * tilt**0.25
+            outline = transform_points(warp, corners(*size))
+            canvas = np.ceil(np.ptp(outline, axis=0)).astype(int)
+            if canvas.prod() > 2 * CLOSER * WORKING_AREA:  # a long strip, sheared
+                continue
+            warp[:2, 2] = -outline.min(0)
+            seen = cv2.warpAffine(grey, warp[:2], canvas.tolist(), borderValue=cv2.mean(grey)[0])
+            frames, descriptors = sift(seen, area=seen.size)
+            to_canvas = warp @ _scaling(size[0] / picture.width, size[1] / picture.height)
+            shrink = np.linalg.det(to_canvas) ** -0.5  # keeps a unit of area what it is in the picture
+            frames[:, :3] *= shrink
+            yield self._query(Features(frames, descriptors), np.diag([shrink, shrink, 1]) @ to_canvas)
+
+    def closer(self) -> Iterator[Query]:
+        """More and finer features than an indexed picture keeps."""
+        if self.source is not None:
+            window = (*self.origin, self.upright.picture.width, self.upright.picture.height)
+            pixels = _as_picture(decode(self.source, CLOSER * WORKING_AREA, window), window)
+            area = min(max(pixels.rgb[..., 0].size, WORKING_AREA), CLOSER * WORKING_AREA)
+            yield self._query(find_features(pixels, CLOSER * POINTS, area), np.eye(3))
+
+    def _query(self, features: Features, placement: np.ndarray) -> Query:
+        frames, descriptors = features
+        spread = np.column_stack([frames[:, :3], np.cos(frames[:, 3]), np.sin(frames[:, 3])])
+        return Query.described(self.extractor.model, self.upright.picture, spread, descriptors, placement)
+
+
+def _scaling(x: float, y: float) -> np.ndarray:
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+
+def _window(region: Sequence[float] | None, width: int, height: int) -> tuple[int, int, int, int]:
+    """The whole pixels that a region touches."""
+    if region is None:
+        return 0, 0, width, height
+    box = clip_region(region, width, height)
+    left, top = int(box.left), int(box.top)
+    return left, top, int(np.ceil(box.left + box.width)) - left, int(np.ceil(box.top + box.height)) - top
+
+
+def _as_picture(pixels: Pixels, window: tuple[int, int, int, int]) -> Pixels:
+    (left, top, width, height), box = window, pixels.box
+    return replace(pixels, width=width, height=height, box=Box(box.left - left, box.top - top, box.width, box.height))
+
+
+def _cut(picture: Fingerprint, left: int, top: int, width: int, height: int) -> Fingerprint:
+    """What a stored picture knows of a part of itself."""
+    frames = View.of(picture).frames - np.array([left, top, 0, 0, 0], np.float32)
+    frames[:, 3] = np.arctan2(frames[:, 4], frames[:, 3])
+    inside = ((frames[:, :2] > -0.5) & (frames[:, :2] < (width - 0.5, height - 0.5))).all(1)
+
+    def part(miniature: np.ndarray) -> np.ndarray:
+        x, y = miniature.shape[1] / picture.width, miniature.shape[0] / picture.height
+        centre = (left + width / 2) * x - 0.5, (top + height / 2) * y - 0.5
+        size = max(2, round(width * x)), max(2, round(height * y))
+        return np.dstack([cv2.getRectSubPix(plane, size, centre) for plane in cv2.split(miniature)]).squeeze()
+
+    keypoints = pack_keypoints(frames[inside, :4], width, height)
+    cells, sketches = picture.cells[inside], picture.sketches[inside]
+    return Fingerprint(
+        width, height, picture.taken, keypoints, cells, sketches, part(picture.luma), part(picture.chroma)
+    )

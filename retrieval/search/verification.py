@@ -1,0 +1,100 @@
+"""The verdict on one pair of pictures. Search and `match` both come through here."""
+
+from collections.abc import Iterator
+from math import exp, log
+from typing import NamedTuple
+
+import numpy as np
+
+from retrieval.results import Hit, Kind
+from retrieval.search.alignment import Alignment, align
+from retrieval.search.evidence import Evidence, gather
+from retrieval.search.judge import shipped_judge
+from retrieval.search.overlap import Overlap, overlap
+from retrieval.search.pairing import pair_up
+from retrieval.search.views import Query, View
+
+FEWEST_INLIERS = 5  # fewer are not worth the judge's time
+WORTH_SETTING_ASIDE = 20  # inliers of a rejected transform, such as a watermark's, that may hide the true one
+SURE_COPY = log(0.8 / 0.2)  # people delete copies, so doubt makes a view
+
+
+class Case(NamedTuple):
+    """One way to lay the query on an image."""
+
+    query: Query
+    image: View
+    pairs: np.ndarray  # (m, 2): the tentative ones
+    alignment: Alignment
+    shared: Overlap
+    evidence: Evidence
+
+
+class Verdict(NamedTuple):
+    case: Case
+    log_odds: float
+
+    @property
+    def verified(self) -> bool:
+        return self.log_odds >= 0
+
+    @property
+    def inliers(self) -> int:
+        return len(self.case.alignment.pairs)
+
+    @property
+    def strength(self) -> float:
+        """Orders matches. Certainty saturates, so the amount of agreement counts too."""
+        return self.log_odds + 2 * self.case.evidence["likeness"]
+
+    @property
+    def kind(self) -> Kind:
+        times = self.case.query.picture.taken, self.case.image.picture.taken
+        if all(times) and times[0] != times[1]:
+            return "view"
+        return "copy" if shipped_judge().copy.weigh(self.case.evidence) >= SURE_COPY else "view"
+
+
+def probability(log_odds: float) -> float:
+    return 1 / (1 + exp(-log_odds))
+
+
+def make_case(query: Query, image: View, pairs: np.ndarray, alignment: Alignment | None) -> Case | None:
+    if alignment is None or len(alignment.pairs) < FEWEST_INLIERS:
+        return None
+    shared = overlap(alignment.homography @ query.placement, query.picture, image.picture)
+    return shared and Case(query, image, pairs, alignment, shared, gather(query, image, pairs, alignment, shared))
+
+
+def cases(query: Query, image: View, pairs: np.ndarray | None = None) -> Iterator[Case]:
+    """The transform that most pairs agree on and then, on demand, the one that most of the others do."""
+    pairs = pair_up(query, image) if pairs is None else pairs
+    if not (first := make_case(query, image, pairs, align(query, image, pairs))):
+        return
+    yield first
+    if len(first.alignment.seeds) >= WORTH_SETTING_ASIDE:
+        others = np.delete(pairs, first.alignment.seeds, axis=0)
+        if second := make_case(query, image, others, align(query, image, others)):
+            yield second
+
+
+def judge(case: Case) -> Verdict:
+    return Verdict(case, shipped_judge().match.weigh(case.evidence))
+
+
+def verify(query: Query, image: View, pairs: np.ndarray | None = None) -> Verdict | None:
+    """None when too few features agree on anything. `pairs` replaces the tentative ones that sketches would give."""
+    best = None
+    for case in cases(query, image, pairs):
+        best = stronger(best, judge(case))
+        if best and best.verified:
+            break
+    return best
+
+
+def stronger(one: Verdict | None, other: Verdict | None) -> Verdict | None:
+    if one is None or other is None:
+        return one or other
+    return max(
+        one, other, key=lambda verdict: (verdict.verified, verdict.strength if verdict.verified else verdict.log_odds)
+    )

@@ -1,0 +1,144 @@
+"""Which images hold the nearest neighbours of a query's features: a scan of sketch tables, then a tally."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from retrieval.kernels import kernel, load, popcount, prefetch, subroutine
+from retrieval.store import Snapshot
+
+# Distances count the trusted bits that differ, of about 81.
+NEIGHBOURS = 48  # a vote says how much nearer an image is than the neighbour of this rank
+FAR = 24  # about one unrelated feature in 150 is nearer
+NEAR = 4  # always worth a vote, so that a crowd of copies cannot silence itself
+EXCLUDED = 255
+SPANS_AHEAD, BYTES_AHEAD = 4, 2048  # the scan waits on memory, not on arithmetic
+
+
+class Neighbours(NamedTuple):
+    """Rows `starts[i]:starts[i + 1]` are the stored features nearer to query feature i than `edges[i]`."""
+
+    edges: np.ndarray  # (n,) uint8
+    starts: np.ndarray  # (n + 1,) int64
+    slots: np.ndarray  # (m,) int32
+    distances: np.ndarray  # (m,) uint8
+
+
+@subroutine
+def find_edge(distances: np.ndarray, count: int, highest: int) -> int:
+    """The distance of the neighbour of rank NEIGHBOURS, by bisection: no branch depends on a single distance."""
+    edge = NEAR
+    while edge < highest:
+        middle, nearer = np.uint8((edge + highest + 1) // 2), np.int32(0)
+        for i in range(count):
+            nearer = np.int32(nearer + (distances[i] < middle))
+        edge, highest = (np.int64(middle), highest) if nearer < NEIGHBOURS else (edge, np.int64(middle) - 1)
+    return edge
+
+
+@subroutine
+def _look_up(
+    distances: np.ndarray, count: int, reach: int, owners: np.ndarray, lengths: np.ndarray, span: int, found: np.ndarray
+) -> int:
+    """Write the place (row 0) and the slot (row 1) of each entry within `reach`; its runs begin at `span`."""
+    kept = np.uint64(0)
+    for i in range(count):
+        found[0, kept] = i
+        kept += np.uint64(distances[i] <= reach)
+    first = 0
+    for k in range(np.int64(kept)):
+        while found[0, k] >= first + lengths[span]:
+            first, span = first + lengths[span], span + 1
+        found[1, k] = owners[span] + 4 * (found[0, k] - first)
+        prefetch(found[1, k])
+    for k in range(np.int64(kept)):
+        found[1, k] = load(np.uint32, found[1, k], 0) >> 8
+    return np.int64(kept)
+
+
+@kernel
+def _scan(
+    sketches: np.ndarray,
+    masks: np.ndarray,
+    runs: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    allowed: np.ndarray,
+    distances: np.ndarray,
+    found: np.ndarray,
+    begin: int,
+    out: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+) -> int:
+    """Fill `out`, the arrays of Neighbours, from feature `begin` on. Returns the first feature that did not fit.
+
+    `runs` are the store's spans, with one start for each feature. Slots from disk are checked against `allowed`.
+    """
+    (firsts, addresses, owners, lengths), (edges, starts, out_slots, out_distances) = runs, out
+    for row in range(begin, len(sketches)):
+        low, high, low_mask, high_mask, count = sketches[row, 0], sketches[row, 1], masks[row, 0], masks[row, 1], 0
+        for span in range(firsts[row], firsts[row + 1]):
+            ahead = min(span + SPANS_AHEAD, len(lengths) - 1)
+            for offset in range(0, min(16 * lengths[ahead], BYTES_AHEAD), 64):
+                prefetch(addresses[ahead] + offset)
+            address, to = addresses[span], np.uint64(count)
+            for i in range(lengths[span]):
+                distances[to + np.uint64(i)] = popcount((low ^ load(np.uint64, address, 2 * i)) & low_mask) + popcount(
+                    (high ^ load(np.uint64, address, 2 * i + 1)) & high_mask
+                )
+            count += lengths[span]
+        # Owners are read only for the few entries that matter, unless one of those proves to be excluded.
+        reach, kept, struck = find_edge(distances, count, FAR), 0, True
+        edge = reach
+        while struck:
+            kept, struck = _look_up(distances, count, reach, owners, lengths, firsts[row], found), False
+            for k in range(kept):
+                if found[1, k] >= len(allowed) or not allowed[found[1, k]]:
+                    distances[found[0, k]], struck = EXCLUDED, True
+            if struck:
+                edge = find_edge(distances, count, FAR)
+                struck, reach = edge > reach, FAR
+        at = starts[row]
+        if at + kept > len(out_slots):
+            return row
+        for k in range(kept):
+            out_slots[at], out_distances[at] = found[1, k], distances[found[0, k]]
+            at += distances[found[0, k]] < edge
+        edges[row], starts[row + 1] = edge, at
+    return len(sketches)
+
+
+def nearest(
+    snapshot: Snapshot, sketches: np.ndarray, masks: np.ndarray, cells: np.ndarray, width: int, allowed: np.ndarray
+) -> Neighbours:
+    """Each feature's neighbours among the `width` cells from each of its (n, probes) first `cells`."""
+    count, probes = cells.shape
+    spans = snapshot.spans(cells.ravel(), width)
+    firsts = np.ascontiguousarray(spans.starts[::probes])
+    longest = np.diff(np.concatenate([[0], np.cumsum(spans.lengths)])[firsts]).max(initial=0) + 1
+    scratch = np.empty(longest, np.uint8), np.empty((2, longest), np.int64)
+    room, done = 2 * NEIGHBOURS * (count + 1), 0
+    out = Neighbours(np.empty(count, "u1"), np.zeros(count + 1, "i8"), np.empty(room, "i4"), np.empty(room, "u1"))
+    runs = firsts, spans.sketches, spans.owners, spans.lengths
+    while (done := _scan(sketches, masks, runs, allowed, *scratch, done, tuple(out))) < count:
+        room *= 4
+        out = out._replace(slots=np.resize(out.slots, room), distances=np.resize(out.distances, room))
+    return out._replace(slots=out.slots[: out.starts[-1]], distances=out.distances[: out.starts[-1]])
+
+
+@kernel
+def _add_votes(
+    edges: np.ndarray, starts: np.ndarray, slots: np.ndarray, distances: np.ndarray, out: np.ndarray
+) -> None:
+    """out: (slots, 2) int32 zeros. Column 0 receives the totals; column 1 holds one feature's vote for a while."""
+    for row in range(len(edges)):
+        for k in range(starts[row], starts[row + 1]):
+            lead = np.int64(edges[row]) - np.int64(distances[k])
+            out[slots[k], 1] = max(out[slots[k], 1], lead * lead)
+        for k in range(starts[row], starts[row + 1]):
+            out[slots[k], 0] += out[slots[k], 1]
+            out[slots[k], 1] = 0
+
+
+def tally(neighbours: Neighbours, feature_counts: np.ndarray) -> np.ndarray:
+    """(slots,) float32. A feature gives each image one vote at most. Whole numbers add up alike in any order."""
+    votes = np.zeros((len(feature_counts), 2), np.int32)
+    _add_votes(*neighbours, votes)
+    return votes[:, 0].astype(np.float32) / np.sqrt(feature_counts + np.float32(100))

@@ -1,0 +1,206 @@
+"""Drawn pictures and overlays: text, logos, frames, forms and textures. Pictures are (h, w, 3) uint8."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import cv2
+import matplotlib
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+Rng = np.random.Generator
+Template = Callable[[np.ndarray, Rng], np.ndarray]  # puts a photo into a design that other photos share
+
+FACES = ["DejaVuSans", "DejaVuSans-Bold", "DejaVuSerif", "DejaVuSansMono", "STIXGeneral", "cmss10", "cmr10", None]
+
+
+@cache
+def _font(face: str | None, size: int) -> ImageFont.FreeTypeFont:
+    if face is None:
+        return ImageFont.load_default(size)
+    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts", "ttf", f"{face}.ttf"), size)
+
+
+def pick(rng: Rng, options):
+    return options[rng.integers(len(options))]
+
+
+def log_uniform(rng: Rng, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def any_colour(rng: Rng) -> tuple[int, ...]:
+    return tuple(rng.integers(0, 256, 3).tolist())
+
+
+class Typesetter:
+    """One typeface and one vocabulary, so that its texts share letters and words."""
+
+    def __init__(self, rng: Rng) -> None:
+        self.face, letters = pick(rng, FACES), list("eeeettaaooiinnsshhrrdlcumwfgypbvk")
+        self.words = ["".join(rng.choice(letters, rng.integers(2, 9))) for _ in range(int(log_uniform(rng, 25, 400)))]
+
+    def line(self, rng: Rng, letters: float) -> str:
+        words = [pick(rng, self.words)]
+        while sum(map(len, words)) + len(words) + 4 < letters:
+            words.append(pick(rng, self.words))
+        return " ".join(words)
+
+    def write(self, image: Image.Image, at: tuple[float, float], text: str, size: float, **style) -> None:
+        ImageDraw.Draw(image).text(at, text, font=_font(self.face, max(6, int(size))), **style)
+
+    def fill(self, image: Image.Image, box: tuple[float, ...], size: float, colour, rng: Rng) -> None:
+        left, top, right, bottom = box
+        for y in np.arange(top, bottom - size, 1.45 * size):
+            self.write(image, (left, y), self.line(rng, (right - left) / size * 1.75), size, fill=colour)
+
+
+def overlay(picture: np.ndarray, layer: Image.Image) -> np.ndarray:
+    """An RGBA layer, stretched over the picture."""
+    base = Image.fromarray(picture).convert("RGBA")
+    return np.asarray(Image.alpha_composite(base, layer.resize(base.size, Image.Resampling.BILINEAR)).convert("RGB"))
+
+
+def logo(rng: Rng) -> Image.Image:
+    """A few flat shapes and perhaps a name, on a transparent ground."""
+    layer, colours = Image.new("RGBA", (360, 360)), [any_colour(rng) for _ in range(3)]
+    draw = ImageDraw.Draw(layer)
+    for _ in range(rng.integers(3, 9)):
+        (x, y), radius = rng.uniform(90, 250, 2), rng.uniform(15, 75)
+        if rng.random() < 0.5:
+            draw.circle((x, y), radius, fill=pick(rng, colours))
+        else:
+            draw.polygon(
+                (rng.normal(0, radius * 0.7, (rng.integers(3, 6), 2)) + (x, y)).ravel().tolist(), pick(rng, colours)
+            )
+    if rng.random() < 0.6:
+        setter = Typesetter(rng)
+        setter.write(layer, (180, 310), setter.line(rng, 5).title(), 52, fill=colours[0], anchor="mm")
+    return layer
+
+
+def watermark(rng: Rng) -> Template:
+    """Some of: a name across the picture, a bar with a notice, a logo, a date."""
+    layer, setter = Image.new("RGBA", (640, 480)), Typesetter(rng)
+    parts, ink = rng.permutation(4)[: rng.integers(1, 3)], (255, 255, 255, int(rng.uniform(90, 255)))
+    if 0 in parts:
+        name, size = setter.line(rng, rng.uniform(8, 20)).title(), rng.uniform(30, 75)
+        for y in [rng.uniform(150, 330)] if rng.random() < 0.7 else range(50, 480, int(3 * size)):
+            setter.write(layer, (320, y), name, size, fill=ink, anchor="mm")
+    if 1 in parts:
+        height, ground = rng.uniform(35, 110), pick(rng, [(0, 0, 0), (0, 0, 0), any_colour(rng)])
+        ImageDraw.Draw(layer).rectangle((0, 480 - height, 640, 480), fill=ground)
+        setter.write(
+            layer, (15, 480 - height / 2), setter.line(rng, 2000 / height), height / 2, fill="white", anchor="lm"
+        )
+    if 2 in parts:
+        side = int(rng.uniform(80, 230))
+        layer.alpha_composite(logo(rng).resize((side, side)), (pick(rng, [5, 635 - side]), pick(rng, [5, 475 - side])))
+    if 3 in parts:
+        date = "{:04}/{:02}/{:02} {:02}:{:02}".format(*rng.integers(1, [2030, 12, 28, 24, 60]))
+        setter.write(layer, (620, 440), date, rng.uniform(18, 40), fill="orange", anchor="rb")
+    return lambda picture, _: overlay(picture, layer)
+
+
+def caption(rng: Rng) -> Template:
+    """Outlined capitals across the picture: always the same words, or new ones each time."""
+    setter, size, rows = Typesetter(rng), rng.uniform(35, 85), pick(rng, [[430], [50, 430], [60, 240, 420]])
+    fixed = rng.integers(1 << 30) if rng.random() < 0.5 else None
+
+    def apply(picture: np.ndarray, rng: Rng) -> np.ndarray:
+        layer, words = Image.new("RGBA", (640, 480)), rng if fixed is None else np.random.default_rng(fixed)
+        for y in rows:
+            text = setter.line(words, 1100 / size).upper()
+            setter.write(layer, (320, y), text, size, anchor="mm", stroke_width=int(size / 14), stroke_fill="black")
+        return overlay(picture, layer)
+
+    return apply
+
+
+def frame(rng: Rng, shares: tuple[float, float] = (0.2, 0.7)) -> Template:
+    """An app or a web page around a photo that takes a share of it. Its text is fixed, or new each time."""
+    width, height = pick(rng, [(480, 800), (560, 720), (600, 600), (1000, 640), (1200, 750)])
+    share, wide = log_uniform(rng, *shares), rng.uniform(0.25, 0.6)
+    across = min(share ** (wide if height > width else 0.55), 0.98)
+    down = min(share / across, 0.9)
+    size = int(width * across), int(height * down)
+    left, top = int(rng.uniform(0, width - size[0])), int(rng.uniform(0.2, 0.8) * (height - size[1]))
+    ground, ink = pick(rng, [("white", "black")] * 3 + [((24, 24, 28), "white"), (any_colour(rng), "black")])
+    setter, letters, bar, icon = Typesetter(rng), rng.uniform(13, 28), any_colour(rng), logo(rng).resize((56, 56))
+    fixed, has_bar, dense = (
+        rng.integers(1 << 30) if rng.random() < 0.6 else None,
+        rng.random() < 0.6,
+        rng.random() < 0.7,
+    )
+
+    def apply(picture: np.ndarray, rng: Rng) -> np.ndarray:
+        page, words = Image.new("RGB", (width, height), ground), rng if fixed is None else np.random.default_rng(fixed)
+        below = top + size[1] + 12
+        setter.fill(
+            page, (20, 20 if dense else below, width - 20, height if dense else below + 80), letters, ink, words
+        )
+        if has_bar:
+            ImageDraw.Draw(page).rectangle((0, 0, width, 60), fill=bar)
+            page.paste(icon, (4, 2), icon)
+            setter.write(page, (70, 18), "   ".join(setter.words[:5]), 22, fill="white")
+        ImageDraw.Draw(page).rectangle((left - 10, top - 10, left + size[0] + 10, top + size[1] + 10), fill=ground)
+        page.paste(Image.fromarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA)), (left, top))
+        return np.asarray(page)
+
+    return apply
+
+
+def page(rng: Rng) -> Template:
+    """Pages of running text in one layout."""
+    setter, size, margin = Typesetter(rng), rng.uniform(13, 28), rng.uniform(20, 70)
+
+    def apply(_: np.ndarray, rng: Rng) -> np.ndarray:
+        sheet = Image.new("RGB", (640, 840), "white")
+        setter.fill(sheet, (margin, margin, 640 - margin, 840 - margin), size, "black", rng)
+        return np.asarray(sheet)
+
+    return apply
+
+
+def form(rng: Rng) -> Template:
+    """One printed form, filled in differently each time."""
+    printer, writer, blank = Typesetter(rng), Typesetter(rng), Image.new("RGB", (640, 840), "white")
+    pitch, split, ink = rng.uniform(45, 90), rng.uniform(170, 300), pick(rng, ["black", "navy"])
+    printer.write(blank, (40, 25), printer.line(rng, 22).upper(), 32, fill="black")
+    printer.fill(blank, (40, 75, 600, first := rng.uniform(90, 230)), 14, "black", rng)
+    rows = np.arange(first + 10, 800 - pitch, pitch)
+    for y in rows:
+        printer.write(blank, (40, y + 10), printer.line(rng, split / 12), 17, fill="black")
+        ImageDraw.Draw(blank).rectangle((split, y, 605, y + pitch - 10), outline="black", width=2)
+
+    def apply(_: np.ndarray, rng: Rng) -> np.ndarray:
+        sheet = blank.copy()
+        for y in rows:
+            at = split + rng.uniform(6, 25), y + rng.uniform(2, 9)
+            writer.write(sheet, at, writer.line(rng, rng.uniform(0.5, 1) * (600 - split) / 14), 24, fill=ink)
+        return np.asarray(sheet)
+
+    return apply
+
+
+def texture(rng: Rng) -> Template:
+    """Different stretches of one kind of brick, weave or grid, perhaps as the backdrop of a photo."""
+    across = int(rng.uniform(14, 70))
+    down, stagger, joint = int(across * rng.uniform(0.4, 1)), pick(rng, [0, 0.5]), int(rng.integers(1, 5))
+    face, mortar, shading = np.array(any_colour(rng)), np.array(any_colour(rng)), rng.uniform(2, 25)
+    motif, grain = cv2.resize(rng.normal(0, rng.uniform(0, 40), (4, 4)), (across, down)), rng.uniform(3, 25)
+    backdrop = rng.random() < 0.4
+
+    def apply(picture: np.ndarray, rng: Rng) -> np.ndarray:
+        y, x = np.indices((420, 560)) + rng.integers(0, 99, (2, 1, 1))
+        x = x + (y // down % 2 * stagger * across).astype(int)
+        tone = rng.normal(0, shading, (120, 120))[y // down, x // across] + motif[y % down, x % across]
+        tone += cv2.GaussianBlur(rng.normal(0, 2 * grain, x.shape), (0, 0), 1.2)
+        wall = np.where(((x % across < joint) | (y % down < joint))[..., None], mortar, face) + tone[..., None]
+        if backdrop:
+            left, top = rng.integers(0, 170, 2)
+            wall[top : top + 240, left : left + 320] = cv2.resize(picture, (320, 240))
+        return wall.clip(0, 255).astype(np.uint8)
+
+    return apply
