@@ -1,5 +1,6 @@
 """Looking at LMDB's own pages without LMDB, which trusts them. The caller keeps a transaction open meanwhile."""
 
+import os
 import struct
 from collections.abc import Callable
 from pathlib import Path
@@ -9,8 +10,9 @@ from retrieval.store.folder import DATA_FILE
 # Of LMDB 0.9's file format on 64-bit machines.
 _META = struct.Struct("=40xI44x6xH32xQ8xQ")  # page size, the main tree's depth and root, the commit's number
 _PAGE = struct.Struct("=Q2xHH2x")  # its own number, its kind, the end of its list of nodes
-_NODE = struct.Struct("=IH")  # a child's page number, low and high part
+_NODE = struct.Struct("=IHH")  # in a branch, the low and high part of a child's page number; the key's length
 _BRANCH, _LEAF = 1, 2
+_REACH = 1 << 17  # of a wrong 16-bit offset plus a wrong 16-bit length
 
 
 def structural_faults(path: Path) -> list[str]:
@@ -24,7 +26,7 @@ def structural_faults(path: Path) -> list[str]:
 
 
 def tree_faults(path: Path) -> list[str]:
-    """Only whether each page of the tree is of its kind: LMDB aborts the process on stepping to one that is not."""
+    """Only what would kill the process: a page of the wrong kind, or a node that points past the end of the file."""
     return _confirmed(lambda: _walk(path))
 
 
@@ -43,17 +45,21 @@ def _walk(path: Path) -> list[str]:
             page_bytes = _META.unpack(read(0, _META.size))[0]
             metas = [_META.unpack(read(page * page_bytes, _META.size)) for page in (0, 1)]
             _, depth, root, _ = max(metas, key=lambda meta: meta[-1])
-            level = {root}
+            level, near_end = {root}, (file.seek(0, os.SEEK_END) - _REACH) // page_bytes
             for height in reversed(range(depth)):
                 pages, level = sorted(level), set()
                 for number in pages:
-                    page = read(number * page_bytes, page_bytes if height else _PAGE.size)
+                    whole = height or number >= near_end
+                    page = read(number * page_bytes, page_bytes if whole else _PAGE.size)
                     own_number, kind, nodes_end = _PAGE.unpack_from(page)
                     if (own_number, kind) != (number, _BRANCH if height else _LEAF) or nodes_end <= _PAGE.size:
                         return [f"page {number} is not what the tree says it is"]
-                    if height:
-                        offsets = memoryview(page)[_PAGE.size : nodes_end & ~1].cast("H")
-                        level.update(low | high << 32 for low, high in (_NODE.unpack_from(page, at) for at in offsets))
+                    for at in memoryview(page)[_PAGE.size : nodes_end & ~1].cast("H"):
+                        low, high, key_bytes = _NODE.unpack_from(page, at)
+                        if at + _NODE.size + key_bytes > page_bytes:
+                            return [f"a key runs out of page {number}"]
+                        if height:
+                            level.add(low | high << 32)
         except (struct.error, OverflowError, OSError):
-            return ["the tree points outside the file"]
+            return ["the tree points outside its pages"]
     return []

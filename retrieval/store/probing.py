@@ -80,7 +80,8 @@ def _bucket(row: int, cell: int) -> int:
 @subroutine
 def _bucket_start(row: int, cell: int, step: int) -> int:
     """Where in a ROW's block a cell's bucket begins, or the bucket `step` after it."""
-    return min(np.int64(load(np.uint16, _bucket(row, cell), step)), _read_row(row)[3])
+    start: int = load(np.uint16, _bucket(row, cell), step)
+    return min(start, _read_row(row)[3])
 
 
 def _emit_count_lesser(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 
 CHECKSUM_BYTES = 4
 _RESIDUE = 0x2144DF1C  # the CRC-32 of anything followed by its own CRC-32
+_MAX_KEY_BYTES = 511
 _PAGE_ROWS = 1024  # a scan holds the lock, and copies, this many at a time
 _DAMAGE = (
     lmdb.CorruptedError,
@@ -146,7 +147,7 @@ class Transaction:
         def read(handle: Any) -> list[bytes]:
             cursor, page = handle.cursor(), []
             for view in islice(cursor.iternext(values=False), _PAGE_ROWS) if cursor.set_range(start) else ():
-                if not (key := view.tobytes()).startswith(prefix):
+                if not (key := self._copy_key(view)).startswith(prefix):
                     break
                 page.append(key)
             return page
@@ -163,7 +164,7 @@ class Transaction:
         def read(handle: Any) -> list[tuple[bytes, bytes]]:
             cursor, page = handle.cursor(), []
             for view, stored in islice(cursor.iternext(), _PAGE_ROWS) if cursor.set_range(start) else ():
-                if not (key := view.tobytes()).startswith(prefix):
+                if not (key := self._copy_key(view)).startswith(prefix):
                     break
                 if crc32(stored := stored.tobytes(), crc32(key)) != _RESIDUE:
                     raise self.damaged(key, "fails its checksum")
@@ -175,6 +176,11 @@ class Transaction:
             yield from page
             start = self._after(start, page[-1][0])
         yield from page
+
+    def _copy_key(self, view: memoryview) -> bytes:
+        if len(view) > _MAX_KEY_BYTES:  # it may run past the end of the file
+            raise damaged(self.path, "a key is too long")
+        return view.tobytes()
 
     def _after(self, start: bytes, last: bytes) -> bytes:
         if last < start:  # the scan would go round for ever

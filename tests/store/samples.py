@@ -82,7 +82,7 @@ def found(snapshot, first_cells, width):
             owners = np.frombuffer(ctypes.string_at(int(spans.owners[run]), 4 * length), np.uint32).tolist()
             for i, owner in enumerate(owners):
                 if owner >> 8 < len(counts) and counts[owner >> 8]:
-                    rows.append((digests[owner >> 8], owner & 255, sketches[16 * i : 16 * i + 16]))
+                    rows.append((digests.get(owner >> 8, b""), owner & 255, sketches[16 * i : 16 * i + 16]))
         probes.append(sorted(rows))
     return probes
 
