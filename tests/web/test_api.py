@@ -1,0 +1,211 @@
+import io
+import json
+import os
+import sys
+import threading
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+import pytest
+from fastapi import FastAPI
+from PIL import Image
+
+import retrieval
+from retrieval.web import create_app
+from tests.picture_files import dng, encoded, oriented, ramps
+from tests.scenes import edited, fill, jpeg, scene, write
+
+EDIT = encoded(edited(1), "PNG")
+
+
+def ids(response):
+    return [hit["id"] for hit in response.raise_for_status().json()["results"]]
+
+
+def test_a_query_answers_as_the_library_does(serve, index, library):
+    answer = serve().post("/api/query", files={"image": ("mine.png", EDIT)}).json()
+    expected = json.loads(json.dumps([hit.to_json() for hit in index.query(EDIT)]))
+    assert answer == {"query": "mine.png", "results": expected, "warnings": []}
+    assert [hit["id"] for hit in expected] == [library["1.jpg"]]
+
+
+def test_options_come_in_the_url_or_in_the_form(serve, index, library, photos):
+    client, own = serve(), library["0.jpg"]
+    index.set_metadata(library["edit.tif"], {"price": 4})
+    assert ids(client.post("/api/query", data={"id": own})) == [library["twin.jpg"], library["edit.tif"]]
+    for place in ("params", "data"):
+        options = {"id": own, "top": 1, "skip-self": "true", "effort": "fast"}
+        assert ids(client.post("/api/query", **{place: options})) == [library["twin.jpg"]]
+    assert ids(client.post("/api/query", data={"id": own, "where": '{"price": 4}'})) == [library["edit.tif"]]
+    assert ids(client.post("/api/query", data={"id": own, "under": str(photos / "other")})) == []
+
+
+def test_a_region_finds_a_detail_with_its_points(serve, library):
+    client = serve()
+    collage = {"image": encoded(np.hstack([scene(1), scene(2)]), "PNG")}
+    region = {"region": "400,0,400,300"}
+    assert ids(client.post("/api/query", params=region, files=collage)) == [library["2.jpg"]]
+    answer = client.post("/api/evidence", params=region | {"target": library["2.jpg"]}, files=collage).json()
+    shifts = np.subtract(answer["query_points"], answer["points"])
+    assert len(shifts) > 20 and np.median(shifts, 0) == pytest.approx([400, 0], abs=0.5)
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        "top=0",
+        "top=x",
+        "top=99999",
+        "top=1&top=2",
+        "effort=most",
+        "region=1,2",
+        "region=nan,0,9,9",
+        "region=900,0,9,9",
+        "where=[",
+        "where=[1]",
+        "all=maybe",
+        "id=also",
+        "path=1.jpg",
+        "under=%00",
+    ],
+)
+def test_a_bad_option_is_400(serve, bad):
+    response = serve().post(f"/api/query?{bad}", files={"image": EDIT})
+    assert (response.status_code, list(response.json())) == (400, ["error"])
+
+
+def test_each_other_mistake_has_its_status(serve, library):
+    client = serve()
+    responses = [
+        (400, client.post("/api/query")),
+        (400, client.post("/api/query", data={"image": library["0.jpg"]})),
+        (400, client.post("/api/query", content=b"x", headers={"Content-Type": "multipart/form-data; boundary=b"})),
+        (400, client.post("/api/match", files={"a": EDIT})),
+        (400, client.post("/api/match?method=magic", files={"a": EDIT, "b": EDIT})),
+        (403, client.put("/api/images", files={"image": EDIT})),
+        (403, client.delete("/api/images", params={"id": library["0.jpg"]})),
+        (404, client.post("/api/query?id=nothing")),
+        (404, client.get("/api/nothing")),
+        (413, client.post("/api/query", files={"image": b"P5 40000 40000 255 "})),
+        (415, client.post("/api/query", files={"image": b"just words"})),
+        (415, client.post("/api/query", files={"image": b""})),
+    ]
+    assert [(r.status_code, list(r.json())) for _, r in responses] == [(status, ["error"]) for status, _ in responses]
+
+
+def test_match_compares_two_uploads(serve):
+    hit = serve().post("/api/match", files={"a": EDIT, "b": ("b.jpg", jpeg(1))}).json()
+    assert (hit["id"], hit["verified"]) == ("b.jpg", True)
+    assert np.allclose(hit["homography"], retrieval.match(EDIT, jpeg(1)).homography)
+
+
+def test_an_image_is_added_shown_found_and_removed(serve, photos):
+    client, named = serve(writable=True), {"id": "shop/sku 17"}
+    assert client.put("/api/images", params=named, files={"image": jpeg(1)}, data={"metadata": "[4]"}).json() == named
+    (hit,) = client.post("/api/query", files={"image": EDIT}).json()["results"]
+    assert (hit["id"], hit["metadata"]) == (named["id"], [4])
+    assert Image.open(io.BytesIO(client.get("/api/thumbnail", params=named).content)).size == (400, 300)
+    assert client.put("/api/images", files={"image": jpeg(2)}, data={"metadata": "NaN"}).status_code == 400
+    assert client.delete("/api/images?id=shop").status_code == 404
+    assert client.delete("/api/images", params=named).status_code == 200
+    assert client.get("/api/info").json()["images"] == 0
+
+
+def test_the_list_comes_in_pages_and_follows_other_processes(serve, retrieve, photos):
+    client, paths = serve(), fill(photos, range(7))
+    assert client.get("/api/images").json() == {"images": [], "next": None, "total": 0}
+    retrieve("index", photos)
+    pages = [client.get("/api/images?limit=3").json()]
+    while pages[-1]["next"]:
+        pages.append(client.get("/api/images", params={"limit": 3, "after": pages[-1]["next"]}).json())
+    assert [[image["id"] for image in page["images"]] for page in pages] == [paths[:3], paths[3:6], paths[6:]]
+    assert client.get("/api/images?limit=3&offset=3").json() == pages[1]
+
+
+def test_only_the_bytes_that_were_indexed_are_shown(serve, library, photos):
+    client = serve(writable=True)
+
+    def outcome(id):
+        response = client.get("/api/thumbnail", params={"id": id})
+        return 200 if response.is_success else (response.status_code, response.json().get("reason"))
+
+    private = write(photos / "private.jpg", jpeg(9))
+    assert outcome(private) == outcome(f"{photos}/./1.jpg") == (404, None)
+    client.put("/api/images", params={"id": private, "thumbnail": False}, files={"image": jpeg(9)})
+    assert outcome(private) == (404, "not_kept")
+    assert outcome(library["1.jpg"]) == outcome(library["2.jpg"]) == 200
+    os.remove(library["1.jpg"])
+    os.replace(private, library["2.jpg"])
+    assert [outcome(library["1.jpg"]), outcome(library["2.jpg"])] == [(404, "gone"), (404, "changed")]
+
+
+def test_pictures_are_rendered_upright_without_metadata(serve, index, photos):
+    client = serve()
+    for name, data in {"a.jpg": oriented(ramps(640, 480), "JPEG", 6), "b.dng": dng(ramps(640, 480), 8)}.items():
+        id = index.add(write(photos / name, data))
+        preview = client.post("/api/preview?size=200", files={"image": data})
+        assert (preview.headers["X-Width"], preview.headers["X-Height"]) == ("640", "480")
+        for response in (preview, client.get("/api/thumbnail", params={"id": id, "size": 200})):
+            image = Image.open(io.BytesIO(response.content))
+            assert (image.format, image.size, dict(image.getexif())) == ("JPEG", (200, 150), {})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_utf8_makes_the_round_trip(serve, index, photos):
+    client, path = serve(), index.add(write(photos / os.fsdecode(b"caf\xe9 +&\n.jpg"), jpeg(1)))
+    assert ids(client.post("/api/query", files={"image": EDIT})) == [path]
+    assert client.get(f"/api/thumbnail?id={quote(os.fsencode(path))}").status_code == 200
+
+
+def test_duplicates_are_found_once_for_each_state(serve, index, library, photos, monkeypatch):
+    client, find, calls = serve(), index.duplicates, []
+    expected = json.loads(json.dumps([group.to_json() for group in find()]))
+    monkeypatch.setattr(index, "duplicates", lambda **options: calls.append(options) or find(**options))
+    first = client.get("/api/duplicates").json()
+    assert first["groups"] == expected and first["total"] == 1
+    assert client.get("/api/duplicates").json() == first and len(calls) == 1
+
+    index.add(write(photos / "again.jpg", jpeg(2)))
+    assert client.get("/api/duplicates", params={"run": first["run"]}).json() == first
+    page = client.get("/api/duplicates?limit=1").json()
+    assert (len(page["groups"]), page["next"], page["total"], len(calls)) == (1, 1, 2, 2)
+
+
+def test_a_deleted_file_is_not_offered_as_the_one_to_keep(serve, library):
+    client = serve()
+    keeper = client.get("/api/duplicates").json()["groups"][0]["images"][0]["id"]
+    os.remove(keeper)
+    assert Path(client.get("/api/duplicates").json()["groups"][0]["images"][0]["id"]).exists()
+
+
+def test_queries_are_answered_while_duplicates_are_sought(serve, index, library, monkeypatch):
+    client, release = serve(), threading.Event()
+
+    def slow(progress, **_):
+        progress(2, 5)
+        release.wait(60)
+        return []
+
+    monkeypatch.setattr(index, "duplicates", slow)
+    waiting = client.get("/api/duplicates?wait=0.2")
+    assert (waiting.status_code, waiting.json()["done"], waiting.json()["total"]) == (503, 2, 5)
+    assert ids(client.post("/api/query", files={"image": EDIT})) == [library["1.jpg"]]
+    release.set()
+    assert client.get("/api/duplicates").json()["groups"] == []
+
+
+def test_openapi_describes_the_routes(serve):
+    paths = serve().get("/openapi.json").json()["paths"]
+    assert set(paths["/api/images"]) == {"get", "put", "delete"}
+    query = paths["/api/query"]["post"]
+    assert {"id", "top", "all", "region", "under", "effort"} <= {one["name"] for one in query["parameters"]}
+    assert "image" in query["requestBody"]["content"]["multipart/form-data"]["schema"]["properties"]
+
+
+def test_the_app_can_be_mounted_in_another(serve, index):
+    outer = FastAPI()
+    outer.mount("/photos", create_app(index.path, token="secret"))
+    client = serve(outer)
+    assert [client.get(f"/photos/api/{name}").status_code for name in ("health", "info")] == [200, 401]
+    assert client.get("/photos/api/info", headers={"Authorization": "Bearer secret"}).json()["images"] == 0
