@@ -9,9 +9,13 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 
-@cache
 def scene(seed, size=(400, 300)):
-    """Overlapping coloured polygons. Different seeds share nothing. The image is cached: do not change it."""
+    """Overlapping coloured polygons. Different seeds share nothing."""
+    return _drawn(seed, size).copy()
+
+
+@cache
+def _drawn(seed, size):
     random = np.random.default_rng(seed)
     image = Image.new("RGB", size, "grey")
     draw = ImageDraw.Draw(image)
