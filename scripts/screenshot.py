@@ -27,7 +27,9 @@ def lay_out(scratch: Path) -> tuple[Path, Path]:
     collage = Image.new("RGB", (1230, 830), "white")
     for place, (name, photo) in enumerate(originals.items()):
         photo.save(photos / f"{name}.jpg", quality=92)
-        collage.paste(ImageOps.fit(photo, (600, 400)), (620 - place % 2 * 610, 10 + place // 2 * 410))
+        collage.paste(
+            ImageOps.fit(photo, (600, 400), centering=(0.5, 0)), (620 - place % 2 * 610, 10 + place // 2 * 410)
+        )
     collage.save(photos / "collage.jpg")
     coffee = originals["coffee"]
     ImageOps.mirror(coffee).convert("L").resize((420, 280)).save(photos / "newsletter.png")

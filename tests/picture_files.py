@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import pillow_heif
 import tifffile
 from PIL import Image
 
@@ -65,3 +66,15 @@ def dng(rgb, orientation=1, preview=True):
             for name, value in (changes | {"StripByteCounts": len(jpeg)}).items():
                 tags[name].overwrite(value)
     return file.getvalue()
+
+
+def heic(rgb, **options):
+    file = io.BytesIO()
+    pillow_heif.from_pillow(Image.fromarray(rgb)).save(file, quality=90, **options)
+    return file.getvalue()
+
+
+def jxl(image, **options):
+    import pillow_jxl  # noqa: F401  (registers the writer)
+
+    return encoded(image, "JXL", **options)

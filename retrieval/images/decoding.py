@@ -72,7 +72,7 @@ def decode(source: Source, area: float | None = None, region: Sequence[float] | 
     request = _Request(area, region)
     with decoder_errors():
         if source.content is not None and not isinstance(source.content, bytes):
-            return _cut(source.content, source.content.size, 1, UPRIGHT, request, 1)
+            return _cut(source.content, source.content.size, (1, 1), UPRIGHT, request, 1)
         with source.open() as file:
             return _decode_file(file, source.path, request)
 
@@ -108,39 +108,50 @@ def _decode_jpeg(image: Image.Image, orientation: Orientation, request: _Request
     coefficients = 2 * len(image.getbands()) * width * height if image.info.get("progressive") else 0
     with budget.reserve(4 * pixels + coefficients + request.output_bytes(pixels)):
         image.load()
-        return _cut(image, size, scale, orientation, request, pages)
+        return _cut(image, size, (scale, scale), orientation, request, pages)
 
 
 def _decode_whole(opened: Opened, request: _Request) -> Pixels:
-    pixels = opened.size[0] * opened.size[1]
+    width, height = opened.size
+    pixels, is_preview = width * height, False
+    if opened.draft and request.area and request.region is None:
+        share = math.sqrt(request.area / pixels)
+        is_preview = bool(opened.draft((math.ceil(share * width), math.ceil(share * height))))
     with budget.reserve(opened.bytes_per_pixel * pixels + request.output_bytes(pixels)):
         image = opened.read()
         try:
-            return _cut(image, image.size, 1, opened.orientation or orientation_of(image), request, opened.pages)
+            size = opened.size if is_preview else image.size
+            scale = size[0] / image.width, size[1] / image.height
+            return _cut(image, size, scale, opened.orientation or orientation_of(image), request, opened.pages)
         finally:
             image.close()  # before the reservation ends
 
 
 def _cut(
-    image: Image.Image, size: tuple[int, int], scale: int, orientation: Orientation, request: _Request, pages: int
+    image: Image.Image,
+    size: tuple[int, int],
+    scale: tuple[float, float],
+    orientation: Orientation,
+    request: _Request,
+    pages: int,
 ) -> Pixels:
-    """Crop, reduce and turn `image`, each pixel of which stands for `scale` × `scale` of a picture of `size`."""
+    """Crop, reduce and turn `image`, whose pixels each cover `scale` (across, down) of a picture of `size`."""
     import numpy as np
 
     from retrieval.images.colour import flatten, to_eight_bits
 
     window = request.window(size, orientation)
-    left, top = math.floor(window.left / scale), math.floor(window.top / scale)
-    right = min(image.width, math.ceil((window.left + window.width) / scale))
-    bottom = min(image.height, math.ceil((window.top + window.height) / scale))
+    across, down = map(float, scale)
+    left, top = math.floor(window.left / across), math.floor(window.top / down)
+    right = min(image.width, math.ceil((window.left + window.width) / across))
+    bottom = min(image.height, math.ceil((window.top + window.height) / down))
     factor = request.reduction(right - left, bottom - top)
 
     taken = _time_taken(image)
     image = to_eight_bits(image)
     if factor > 1 or (right - left, bottom - top) != image.size:
         image = image.reduce(factor, (left, top, right, bottom))  # unlike `crop`, not under Pillow's pixel limit
-    step = float(scale * factor)
-    covered = Box(float(left * scale), float(top * scale), image.width * step, image.height * step)
+    covered = Box(left * across, top * down, image.width * factor * across, image.height * factor * down)
     image = turn_upright(flatten(image), orientation)
     rgb = np.array(image if image.mode == "RGB" else image.convert("RGB"))
     return Pixels(rgb, *orientation.upright_size(size), orientation.to_upright(covered, size), pages, taken)

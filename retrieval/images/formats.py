@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, TYPE_CHECKING, Any
 
 from retrieval.errors import ImageError, MissingExtraError, RetrievalError, TooLargeError
@@ -34,6 +35,7 @@ class Opened:
     bytes_per_pixel: int  # about the most that decoding and converting hold at one time
     pages: int = 1
     orientation: Orientation | None = None  # None: the decoded image's metadata says
+    draft: Callable[[tuple[int, int]], object] | None = None  # true if `read` will give a preview of at least this size
 
 
 @contextmanager
@@ -95,8 +97,9 @@ def open_with_pillow(file: IO[bytes], format_name: str, head: bytes) -> Opened:
         image.load()
         return image
 
+    draft = partial(image.draft, None) if format_name == "Heif" else None
     is_plain = image.format in ("PNG", "TIFF", "BMP", "PPM") and image.mode in ("1", "L", "RGB")
-    return Opened(image.size, read, 5 if is_plain else 16, count_pages(image))
+    return Opened(image.size, read, 5 if is_plain else 16, count_pages(image), draft=draft)
 
 
 def count_pages(image: Image.Image) -> int:

@@ -67,7 +67,9 @@ def write_query_report(path: AnyPath, index: Index, answers: Sequence[Answer]) -
         cards += [report.card(hit.id, hit.kind, KINDS[hit.kind], _facts(hit), None, hit.outline) for hit in hits]
         sections.append(tag("section", "group", tag("h2", "", heading), *notes, tag("ul", "cards", *cards)))
     matched = sum(isinstance(answer.hits, Hits) and any(answer.hits) for answer in answers)
-    summary = f"{count(len(answers), 'picture')} searched for among {count(len(index), 'image')}; {matched:,} found."
+    summary = (
+        f"{count(len(answers), 'picture')} searched for among {count(len(index), 'image')}; {matched:,} with a match."
+    )
     report.write(path, "Search results", summary, sections, [answer.picture for answer in answers])
 
 

@@ -7,7 +7,6 @@ import warnings
 import zlib
 
 import numpy as np
-import pillow_heif
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -16,7 +15,7 @@ from PIL import Image, ImageFile
 from retrieval.errors import ArgumentError, ImageError, TooLargeError
 from retrieval.images import MissingExtraError, decode, load, looks_like_picture
 from retrieval.images.limits import SMALL_DECODE, MemoryBudget
-from tests.picture_files import dng, encoded, oriented, ramps
+from tests.picture_files import dng, encoded, heic, jxl, oriented, ramps
 
 RGB = ramps()
 
@@ -24,18 +23,6 @@ RGB = ramps()
 def difference(a, b):
     assert a.shape == b.shape
     return np.abs(a.astype(int) - b).mean()
-
-
-def heic(rgb):
-    file = io.BytesIO()
-    pillow_heif.from_pillow(Image.fromarray(rgb)).save(file, quality=90)
-    return file.getvalue()
-
-
-def jxl(image, **options):
-    import pillow_jxl  # noqa: F401  (registers the writer)
-
-    return encoded(image, "JXL", **options)
 
 
 def png_chunk(kind, data):
@@ -181,6 +168,14 @@ def test_raw_without_a_preview_is_developed():
     rgb = decode(load(dng(ramps(640, 480), 6, preview=False))).rgb.astype(int)
     assert rgb.shape == (480, 640, 3)
     assert rgb[240, 600, 0] > rgb[240, 40, 0] + 50 and rgb[440, 320, 1] > rgb[40, 320, 1] + 50
+
+
+@pytest.mark.parametrize("area", [5_000, 100_000])
+def test_a_heic_with_a_thumbnail_covers_the_same_picture_at_any_area(area):
+    pixels = decode(load(heic(ramps(640, 480), thumbnails=[128])), area)
+    rows, columns = pixels.rgb.shape[:2]
+    assert (pixels.width, pixels.height) == (640, 480) and pixels.box == pytest.approx((0, 0, 640, 480), abs=5)
+    assert rows * columns >= area and difference(pixels.rgb, ramps(columns, rows)) < 4
 
 
 def test_a_tiff_with_a_raw_extension_is_read(tmp_path):

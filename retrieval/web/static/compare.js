@@ -6,8 +6,8 @@ let comparison = null; // { query, hits, place, left, right, links, aligned, pai
 
 function evidenceInWords(hit) {
   if (!hit.verified) return `Ranked as similar, but the geometry does not confirm it · ${dimensions(hit)}`;
-  const shares = `shows ${percent(hit.query_coverage)} of the query, which shows ${percent(hit.coverage)} of it`;
-  return [dimensions(hit), shares, hit.mirrored && "mirrored"].filter(Boolean).join(" · ");
+  const shares = `overlap: ${percent(hit.query_coverage)} of the query, ${percent(hit.coverage)} of the result`;
+  return [`${percent(hit.confidence)} confidence`, dimensions(hit), shares, hit.mirrored && "mirrored"].filter(Boolean).join(" · ");
 }
 
 async function compare(query, hits, place) {
@@ -21,7 +21,7 @@ async function compare(query, hits, place) {
   const links = svg("svg", { class: "links", "aria-hidden": "true" });
   const current = (comparison = { query, hits, place, left, right, links, aligned: null, pairs: [] });
 
-  $("#compare-title").textContent = `${WORDS.kinds[hit.kind]}, ${confidenceInWords(hit.confidence)} (${percent(hit.confidence)})`;
+  $("#compare-title").textContent = `${WORDS.kinds[hit.kind]}, ${confidenceInWords(hit)}`;
   $("#compare-facts").textContent = evidenceInWords(hit);
   $("#compare-path").textContent = legible(hit.id + (hit.metadata === null ? "" : `  ${JSON.stringify(hit.metadata)}`));
   $("#again").href = address("search", { id: hit.id });
@@ -53,7 +53,7 @@ async function findPoints(current, signal) {
     current.pairs = answer.query_points.map((point, i) => [point, answer.points[i]]);
     $("#points-label").textContent = current.pairs.length
       ? count(current.pairs.length, "matching point")
-      : "No points to show";
+      : "Linked through other results";
     layOutComparison();
   } catch (error) {
     if (error.name !== "AbortError") $("#points-label").textContent = "Points not available";
@@ -86,7 +86,8 @@ function layOutComparison() {
   const ends = pairs.map((pair) => pair.map(([x, y], i) => placements[i].transformPoint({ x, y })));
   const every = Math.ceil(ends.length / MOST_LINES);
   const lines = ends.filter((_, i) => i % every === 0).map(([p, q]) => svg("line", { x1: p.x, y1: p.y, x2: q.x, y2: q.y }));
-  links.replaceChildren(...lines, ...ends.flat().map(({ x, y }) => svg("circle", { cx: x, cy: y, r: 2 })));
+  const r = clamp(left.clientHeight / 260, 1.1, 2.5);
+  links.replaceChildren(...lines, ...ends.flat().map(({ x, y }) => svg("circle", { cx: x, cy: y, r })));
   applyFade();
 }
 

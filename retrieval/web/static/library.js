@@ -1,6 +1,7 @@
 // The indexed images, a page at a time, so that a large library costs the browser no more than a small one.
 
 const PAGE_IMAGES = 120;
+const TILE_SIDE = 320; // what phones embed in a HEIC, which is then far quicker to show
 const newListing = latestOnly();
 
 function pager(view, first, next) {
@@ -15,7 +16,7 @@ async function showLibrary({ under, after }) {
   $("#images").replaceChildren(placeholders(12));
   try {
     const { images, next } = await requestJson("api/images", { under, after, limit: PAGE_IMAGES }, { signal });
-    const cards = images.map((image) => card(thumbnail(image, signal), searchLink(image.id)));
+    const cards = images.map((image) => card(thumbnail(image, signal, { size: TILE_SIDE }), searchLink(image.id)));
     const empty = under
       ? state("No images in that folder", "Give its whole path, as it is on the server.")
       : state("The index is empty", "Fill it with: retrieve index FOLDER");

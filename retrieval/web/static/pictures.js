@@ -3,7 +3,8 @@
 const WORDS = JSON.parse($("#words").textContent);
 const LARGE_SIDE = 1600;
 
-const confidenceInWords = (confidence) => WORDS.confidences.find(([least]) => confidence >= least)[1];
+const confidenceInWords = ({ kind, confidence }) =>
+  kind === "identical" ? "same bytes" : WORDS.confidences.find(([least]) => confidence >= least)[1];
 const badge = (kind, label = WORDS.kinds[kind] ?? kind) => html("span", { class: `badge ${kind}` }, label);
 const dimensions = ({ width, height }) => `${width} × ${height}`;
 
@@ -38,13 +39,13 @@ async function showImage(frame, id, size, signal) {
 }
 
 /** A frame that fetches its image when it comes near the screen. */
-function thumbnail(picture, signal, points) {
+function thumbnail(picture, signal, { points, size } = {}) {
   const frame = html("div", { class: "frame loading" }, points && drawing(picture, outline(points)));
   const watcher = new IntersectionObserver(
     (sightings) => {
       if (!sightings.some((sighting) => sighting.isIntersecting)) return;
       watcher.disconnect();
-      showImage(frame, picture.id, undefined, signal);
+      showImage(frame, picture.id, size, signal);
     },
     { rootMargin: "300px" },
   );

@@ -46,6 +46,7 @@ async function showSearch(values) {
   $("#query-name").textContent = legible(file?.name ?? baseName(values.id));
   $("#whole").hidden = $("#region-hint").hidden = true;
   frame.replaceChildren();
+  frame.style.aspectRatio = "";
   frame.classList.add("loading");
   showSearching();
   try {
@@ -115,8 +116,8 @@ function showResults(query, { results, warnings }, top, signal) {
 function resultCard(hit, open, signal) {
   const facts = [dimensions(hit), hit.inliers && count(hit.inliers, "point"), hit.mirrored && "mirrored"];
   return card(
-    thumbnail(hit, signal, hit.outline),
-    html("div", { class: "row" }, badge(hit.kind), html("span", { class: "facts" }, confidenceInWords(hit.confidence))),
+    thumbnail(hit, signal, { points: hit.outline }),
+    html("div", { class: "row" }, badge(hit.kind), html("span", { class: "facts" }, confidenceInWords(hit))),
     html("button", { class: "name", title: legible(hit.id), click: open }, legible(baseName(hit.id))),
     html("span", { class: "facts" }, facts.filter(Boolean).join(" · ")),
     html("a", { class: "again", href: address("search", { id: hit.id }) }, "Search from this"),
