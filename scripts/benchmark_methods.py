@@ -164,7 +164,7 @@ def bench_match(pairs: list[Pair]) -> bool:
         return cv2.findHomography(source, target, cv2.RANSAC, TOLERANCE)[0] if len(source) >= 4 else None
 
     methods = {
-        "ours": lambda pair: retrieval.match(pair.first, pair.second).homography,
+        "ours": lambda pair: retrieval.match(pair.first, pair.second, workers=1).homography,
         "OpenCV": partial(opencv, features=0),
         "OpenCV with 2,000 features": partial(opencv, features=2000),
     }

@@ -32,6 +32,7 @@ def match(
     listed: Annotated[
         bool, typer.Option("--correspondences", help="Also print each inlier's x and y in A and B.")
     ] = False,
+    workers: Workers = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -54,7 +55,7 @@ def match(
         check_output(output, (a, b))
     if len({os.path.realpath(output) for output in outputs}) < len(outputs):
         raise ArgumentError("--draw and --warp name the same file; give each its own")
-    found = retrieval.match(a, b, method=method, model=model, features=features, effort=effort.value)
+    found = retrieval.match(a, b, method=method, model=model, features=features, effort=effort.value, workers=workers)
     if drawing:
         save_image(drawing, retrieval.draw(a, b, found), (a, b))
     if warped and found:

@@ -190,17 +190,8 @@ def _gather(errors: np.ndarray, reach: float, rows: np.ndarray) -> int:
 
 
 @kernel
-def _search_compiled(
-    problem: Any,
-    sample_size: int,
-    cap: float,
-    confidence: float,
-    max_trials: int,
-    state: int,
-    errors: np.ndarray,
-    rows: np.ndarray,
-) -> tuple[bool, int]:
-    return _search(problem, sample_size, cap, confidence, max_trials, state, errors, rows)
+def _search_compiled(*arguments: Any) -> tuple[bool, int]:
+    return _search(*arguments)
 
 
 @kernel

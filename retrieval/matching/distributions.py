@@ -9,7 +9,7 @@ import numpy as np
 from retrieval.errors import ArgumentError
 
 TABLE = 256  # radii at which a blurred density is integrated; a spline gives the rest
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(96)
+QUADRATURE = 96  # Gauss-Legendre nodes in each integral
 
 
 class Distribution(ABC):
@@ -31,7 +31,7 @@ class Distribution(ABC):
     def log_blurred(self, radii: np.ndarray, blur: float, n: int) -> np.ndarray:
         """The log density, at these radii, of a point plus Gaussian noise of deviation `blur` on each axis."""
         from scipy.interpolate import CubicSpline
-        from scipy.special import logsumexp
+        from scipy.special import logsumexp, roots_legendre
 
         # The table is finest at the innermost radius, where the density has its peak or its edge.
         inner = float(self.radius(np.zeros(1), n)[0])
@@ -41,9 +41,10 @@ class Distribution(ABC):
         # The true point's radius s is within the noise's reach of r, drawn inwards by the density's slope.
         reach = blur * (math.sqrt(n) + 8)
         low, high = np.maximum(inner, r - reach * (1 + blur)), np.maximum(inner, r) + reach
-        s = low + (high - low) * (_NODES + 1) / 2
+        nodes, weights = roots_legendre(QUADRATURE)
+        s = low + (high - low) * (nodes + 1) / 2
         terms = self.log_radial(s, n) - (r - s) ** 2 / (2 * blur**2) + _log_sphere_mean(r * s / blur**2, n)
-        table = logsumexp(terms, 1, b=_WEIGHTS * (high - low) / 2) - n / 2 * math.log(2 * math.pi * blur**2)
+        table = logsumexp(terms, 1, b=weights * (high - low) / 2) - n / 2 * math.log(2 * math.pi * blur**2)
         return CubicSpline(grid, table)(places)
 
 

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from retrieval.arrays import as_count, as_points
-from retrieval.errors import ArgumentError
 from retrieval.kernels import kernel, prefetch, subroutine
 from retrieval.neighbours.heap import pop, push
 from retrieval.neighbours.linear import principal_axes
@@ -24,8 +23,6 @@ class KDForest:
     def __init__(self, points: ArrayLike, trees: int = 8, leaf_size: int = 16, seed: int = 0) -> None:
         self._points = as_points(points, "points", dtype=np.float32).copy()
         self._trees, leaf_size = as_count(trees, "trees"), as_count(leaf_size, "leaf_size")
-        if not 0 < self._trees * len(self._points) < 2**30:
-            raise ArgumentError("a forest needs at least one point, and trees × points must be below 2³⁰")
         sample = self._points[:: len(self._points) // AXES_SAMPLE + 1].astype(np.float64)
         self._axes = principal_axes(sample)[1][:, :AXES].astype(np.float32)
         self._nodes, self._order = grow(

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from retrieval.errors import ArgumentError
 from retrieval.kernels import kernel, subroutine
 
 SAMPLE = 48  # points that estimate a node's means and variances; more did not improve the searches
@@ -22,6 +23,8 @@ class Trees(NamedTuple):
 def grow(points: np.ndarray, trees: int, leaf_size: int, choices: int, seed: int) -> Trees:
     """Cut (n, d) float64 points at the mean of one of the `choices` axes of most variance, down to `leaf_size`."""
     size, dimensions = points.shape
+    if not 0 < trees * size < 2**30:
+        raise ArgumentError("a tree needs at least one point, and all trees together fewer than 2³⁰")
     rng = np.random.default_rng(seed)
     # Shuffled, a node's sample is fair whatever order the points came in.
     order = np.concatenate([rng.permutation(size).astype(np.int32) for _ in range(trees)])

@@ -13,6 +13,7 @@ from retrieval.geometry import fit_homography
 
 LINK_POINTS = 100  # of each overlap; more barely move the result
 ROBUST_SCALE = 0.002  # errors beyond this share of a photo's longer side count for less: parallax, or something moved
+UPRIGHT_PULL = 0.02  # in photos: enough to settle what their axes leave open
 FOCALS = np.geomspace(0.2, 30, 60)  # in longer sides, from a 7 mm lens to 1,000 mm
 
 
@@ -101,7 +102,7 @@ class Bundle:
         changes, error = self._adjust(to_world, 4)
         lenses, turns = cameras(changes)
         lenses = self._to_pixels @ lenses
-        return Placement(lenses, turns[self._middle].T @ turns, float(np.median(lenses[:, 0, 0])), error)
+        return Placement(lenses, _levelled(turns, turns[self._middle]), float(np.median(lenses[:, 0, 0])), error)
 
     def _unlike_rotations(self, focal: float) -> float:
         """How far the homographies are from pure rotations, for a lens of this focal length."""
@@ -138,6 +139,20 @@ class Bundle:
             max_nfev=60,
         )
         return found.x.reshape(count, freedom), ROBUST_SCALE * float(np.median(np.hypot(*found.fun.reshape(-1, 2).T)))
+
+
+def _levelled(turns: np.ndarray, middle: np.ndarray) -> np.ndarray:
+    """Turn the sphere so that the horizon is straight and the middle photo faces forward.
+
+    People seldom twist a camera, so "down" is square to every photo's x axis (Brown and Lowe 2007). OpenCV's
+    waveCorrect lacks the pull towards the middle photo, and can invert a panorama whose camera hardly turned.
+    """
+    across = turns[turns[:, :, 1] @ middle[:, 1] > 0.5, :, 0]  # photos stored sideways have no say
+    down = np.linalg.solve(across.T @ across + UPRIGHT_PULL * np.eye(3), middle[:, 1])
+    down /= np.linalg.norm(down)
+    right = np.cross(down, middle[:, 2])
+    right /= np.linalg.norm(right)
+    return np.array([right, down, np.cross(right, down)]) @ turns
 
 
 def _nearest_rotation(matrix: np.ndarray) -> np.ndarray:

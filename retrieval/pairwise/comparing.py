@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from retrieval.errors import ArgumentError
+from retrieval.errors import ArgumentError, ImageError
 from retrieval.features.harris import harris
 from retrieval.geometry import residuals, transform_points
-from retrieval.images import Picture, Source, load
+from retrieval.images import Picture, Source
 from retrieval.matching import Model
 from retrieval.pairwise.choices import FeatureKind, Method, ModelName, choose
 from retrieval.pairwise.methods import pairing
-from retrieval.pairwise.pictures import blaming, name_of, view
+from retrieval.pairwise.pictures import Photo, name_of, read_photo, view
+from retrieval.parallel import count_workers, ordered_map
 from retrieval.results import Effort, Hit
-from retrieval.search.compare import Comparison, PairUp, compare, read_subject
+from retrieval.search.compare import Comparison, PairUp, compare
 from retrieval.search.hits import candidate_hit
 from retrieval.sizes import WORKING_AREA
 
@@ -45,29 +46,34 @@ def match(
     model: str | Model | None = None,
     features: str | None = None,
     effort: Effort = "normal",
+    workers: int | None = 1,
 ) -> Match:
     """The result for `b` with `a` as the query, by the judge that an index uses. It is true when they match.
 
     `method` pairs the features: "sketch" (the default, as in an index), "greedy", "bipartite", "bipartite-squared",
     "max-prob" or "max-expect". `model` is for the last two, and alone implies "max-prob": a `matching.Model`, or
     "direct", "gaussian", "exponential", "power-law", "ncc", "isotropic", "anisotropic" or "hybrid".
-    `features` is "sift" or "harris"; "ncc" implies the latter.
+    `features` is "sift" or "harris"; "ncc" implies the latter. With two `workers` the pictures are read at once.
     """
     kind, pair_up = _resolve(method, model, features)
-    sources, subjects = [], []
-    for picture, place in ((a, "the first picture"), (b, "the second picture")):
-        with blaming(name_of(picture, place)):
-            sources.append(load(picture))
-            subjects.append(read_subject(sources[-1]))
+    named = (a, "the first picture"), (b, "the second picture")
+    first, second = ordered_map(lambda given: _read(*given), named, count_workers(workers))
     if kind is FeatureKind.HARRIS and pair_up:
-        found = _with_corners(compare(subjects[0], subjects[1], effort).hit, sources, pair_up)
+        found = _with_corners(compare(first.subject, second.subject, effort).hit, first.source, second.source, pair_up)
     else:
-        found = compare(subjects[0], subjects[1], effort, pair_up)
-    first, second = sources
-    hit = replace(found.hit, id=second.path or second.digest.hex())
-    if hit.kind == "identical" and first.path and second.path and realpath(first.path) == realpath(second.path):
+        found = compare(first.subject, second.subject, effort, pair_up)
+    hit = replace(found.hit, id=second.source.path or second.source.digest.hex())
+    if first.source.path and second.source.path and realpath(first.source.path) == realpath(second.source.path):
         hit = replace(hit, kind="self")
     return Match(**vars(hit), query_points=found.points_a, points=found.points_b, is_inlier=found.inliers)
+
+
+def _read(picture: Picture, place: str) -> Photo:
+    try:
+        return read_photo(picture)
+    except ImageError as error:
+        error.args = (f"{name_of(picture, place)}: {error}",)
+        raise
 
 
 def _resolve(method: str | None, model: str | Model | None, features: str | None) -> tuple[FeatureKind, PairUp | None]:
@@ -85,9 +91,9 @@ def _resolve(method: str | None, model: str | Model | None, features: str | None
     return kind, pairing(chosen, model if isinstance(model, Model) else choose(ModelName, model, "model"))
 
 
-def _with_corners(hit: Hit, sources: list[Source], pair_up: PairUp) -> Comparison:
+def _with_corners(hit: Hit, first: Source, second: Source, pair_up: PairUp) -> Comparison:
     """Correspondences between Harris corners. The judge knows only SIFT, so its verdict stands if they bear it out."""
-    views = [view(source, WORKING_AREA) for source in sources]
+    views = [view(source, WORKING_AREA) for source in (first, second)]
     found = [harris(picture.grey()) for picture in views]
     rows = pair_up(found[0].descriptors, found[1].descriptors)
     a, b = (transform_points(views[side].to_full, found[side].frames[rows[:, side], :2]) for side in (0, 1))

@@ -39,7 +39,7 @@ def composite(
     areas = np.prod(sizes, 1) * scale**2
     origin = boxes[:, :2].min(0)
     extent = (boxes[:, :2] + boxes[:, 2:]).max(0) - origin
-    _check_canvas(*extent.tolist(), float(areas.sum()), max(map(max, sizes)) * scale)
+    _check_canvas(int(extent[0]), int(extent[1]), float(areas.sum()), max(map(max, sizes)) * scale)
 
     rough = cv2.PyRotationWarper(surface, placement.scale * scale * min(1, math.sqrt(SEAM_AREA / np.median(areas))))
     previews = [
@@ -49,13 +49,12 @@ def composite(
 
     bands = int(np.clip(math.log2(BLEND_SHARE * math.sqrt(np.median(areas))), 1, 8))
     blender = cv2.detail.MultiBandBlender(0, bands)
-    # A reduced photo's box can differ from the full one's by a pixel or two, and the blender checks no bounds.
     blender.prepare((*origin.tolist(), *extent.tolist()))
     for source, area, camera, box, gain, share in zip(
         sources, areas, cameras, boxes.tolist(), gains, shares, strict=True
     ):
-        patch = _project(warper, view(source, area), *camera)
-        patch = _clipped(patch, box)
+        # A reduced photo's box can differ from the full one's by a pixel or two, and must not leave the canvas.
+        patch = _clipped(_project(warper, view(source, area), *camera), box)
         share = cv2.resize(cv2.dilate(share, np.ones((3, 3), np.uint8)), patch.mask.shape[::-1])
         rgb = cv2.transform(patch.rgb, np.diag(gain))
         blender.feed(rgb.astype(np.int16), cv2.bitwise_and(share, patch.mask), patch.corner)
@@ -95,7 +94,7 @@ def _gains_and_seams(patches: list[Patch]) -> tuple[np.ndarray, list[np.ndarray]
     places, colours, masks = (list(part) for part in zip(*patches, strict=True))
     compensator = cv2.detail.ChannelsCompensator(GAIN_ROUNDS)
     compensator.feed(places, [rgb.copy() for rgb in colours], masks)  # further rounds change the pixels they are given
-    gains = np.array(compensator.getMatGains()).reshape(len(patches), -1)[:, :3]
+    gains = np.array(compensator.getMatGains(), np.float64).reshape(len(patches), -1)[:, :3]
     gains /= gains.mean(0)  # left alone, the compensator darkens everything, since that shrinks differences too
     evened: Any = [(rgb * gain).astype(np.float32) for rgb, gain in zip(colours, gains, strict=True)]
     return gains, [mask.get() for mask in cv2.detail.DpSeamFinder("COLOR").find(evened, places, masks)]

@@ -1,17 +1,28 @@
 """Pictures at a working size, and how their pixels relate to those of the full size."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from retrieval.errors import ImageError
-from retrieval.images import Source, decode
+from retrieval.images import Picture, Source, decode, load
+from retrieval.search.compare import read_subject
+from retrieval.search.subject import Subject
 
 MAX_WARP_SIDE = 32_766  # OpenCV resamples with 16-bit coordinates
+
+
+class Photo(NamedTuple):
+    """A picture and its features."""
+
+    source: Source
+    subject: Subject
+
+
+def read_photo(picture: Picture) -> Photo:
+    source = load(picture)
+    return Photo(source, read_subject(source))
 
 
 class View(NamedTuple):
@@ -65,16 +76,6 @@ def magnification(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 def name_of(picture: object, otherwise: str) -> str:
     return os.fsdecode(picture) if isinstance(picture, str | os.PathLike) else otherwise
-
-
-@contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Say which of several pictures could not be read."""
-    try:
-        yield
-    except ImageError as error:
-        error.args = (f"{name}: {error}",)
-        raise
 
 
 def _stretch(x: float, y: float, left: float = 0, top: float = 0) -> np.ndarray:

@@ -5,20 +5,17 @@ from collections.abc import Iterable
 from itertools import combinations
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from retrieval.errors import ArgumentError, FitError, ImageError, StitchError
 from retrieval.geometry import ransac
-from retrieval.images import Picture, load
+from retrieval.images import Picture
 from retrieval.pairwise.cameras import Bundle, Link, Placement, overlaps
 from retrieval.pairwise.choices import Projection, choose
 from retrieval.pairwise.compositing import Surface, composite
-from retrieval.pairwise.pictures import corners, magnification
+from retrieval.pairwise.pictures import Photo, corners, magnification, name_of, read_photo
 from retrieval.parallel import count_workers, ordered_map
-from retrieval.search.compare import read_subject
-from retrieval.search.subject import Subject
 from retrieval.search.verification import verify
 
 MAX_PHOTOS = 100  # every pair is compared
@@ -53,14 +50,13 @@ def stitch(
         raise ArgumentError(f"scale must be from 0.01 to 1, not {scale}")
     read = dict(enumerate(ordered_map(_read, pictures, threads)))
     left_out = {place: f"cannot be read: {error}" for place, error in read.items() if isinstance(error, ImageError)}
-    # Sorted by content, so that the order given changes nothing.
-    photos = {place: subject for place, subject in read.items() if isinstance(subject, Subject)}
-    photos = dict(sorted(photos.items(), key=lambda item: item[1].source and item[1].source.digest))
+    readable = [(place, photo) for place, photo in read.items() if isinstance(photo, Photo)]
+    photos = dict(sorted(readable, key=lambda item: item[1].source.digest))  # so that the order given changes nothing
 
     pairs = ordered_map(lambda pair: _link(photos, *pair), combinations(photos, 2), threads)
     links = [link for link in pairs if link]
     if not links:
-        unread = "".join(f"; picture {place + 1} {reason}" for place, reason in left_out.items())
+        unread = "".join(f"; {name_of(pictures[i], f'picture {i + 1}')} {reason}" for i, reason in left_out.items())
         raise StitchError(f"no two of the pictures overlap: neighbours should share about a quarter{unread}")
     groups = connected_components(overlaps(len(pictures), links), directed=False)[1]
     members = np.bincount(groups)[groups]
@@ -70,22 +66,22 @@ def stitch(
         left_out[place] = "overlaps no other picture" if members[place] == 1 else "belongs to a separate group"
 
     links = [Link(used.index(i), used.index(j), p, q) for i, j, p, q in links if i in used]
-    sizes = [photos[place].size for place in used]
+    sizes = [photos[place].subject.size for place in used]
     placement, surface = _place(Bundle(sizes, links), sizes, chosen)
-    rgb = composite([load(photos[place].source or pictures[place]) for place in used], sizes, placement, surface, scale)
+    rgb = composite([photos[place].source for place in used], sizes, placement, surface, scale)
     return Panorama(rgb, sorted(used), dict(sorted(left_out.items())), "plane" if surface == "plane" else "sphere")
 
 
-def _read(picture: Picture) -> Subject | ImageError:
+def _read(picture: Picture) -> Photo | ImageError:
     try:
-        return read_subject(load(picture))
+        return read_photo(picture)
     except ImageError as error:
         return error
 
 
-def _link(photos: dict[int, Subject], first: int, second: int) -> Link | None:
+def _link(photos: dict[int, Photo], first: int, second: int) -> Link | None:
     """The exact correspondences of two photos, if the judge holds that they overlap."""
-    a, b = photos[first].upright, photos[second].upright
+    a, b = photos[first].subject.upright, photos[second].subject.upright
     verdict = verify(a, b) if len(a.frames) and len(b.frames) else None
     if not (verdict and verdict.verified):
         return None
@@ -100,13 +96,13 @@ def _link(photos: dict[int, Subject], first: int, second: int) -> Link | None:
 
 def _place(bundle: Bundle, sizes: list[tuple[int, int]], projection: Projection) -> tuple[Placement, Surface]:
     if projection is Projection.SPHERE:
-        return _levelled(bundle.on_sphere()), "spherical"
+        return bundle.on_sphere(), "spherical"
     plane = bundle.on_plane()
     stretch = max(_stretch(np.linalg.inv(lens), size) for lens, size in zip(plane.lenses, sizes, strict=True))
     if projection is Projection.AUTO and stretch > MAX_STRETCH:
         sphere = bundle.on_sphere()
         if sphere.error < max(SPHERE_SLACK * plane.error, SMALL_ERROR):
-            return _levelled(sphere), "spherical"
+            return sphere, "spherical"
     if stretch == math.inf:
         raise StitchError("on a plane the canvas would be endless: leave out the outer photos, or project on a sphere")
     return plane, "plane"
@@ -118,9 +114,3 @@ def _stretch(to_canvas: np.ndarray, size: tuple[int, int]) -> float:
         return math.inf
     zooms = magnification(to_canvas, corners(size)[:, :2])
     return float(zooms.max() / zooms.min())
-
-
-def _levelled(placement: Placement) -> Placement:
-    """Turn the sphere so that the horizon is straight, as people seldom twist a camera (Brown and Lowe 2007)."""
-    turns = cv2.detail.waveCorrect(list(placement.turns.astype(np.float32)), cv2.detail.WAVE_CORRECT_AUTO)
-    return placement._replace(turns=np.array(turns))

@@ -63,6 +63,14 @@ def test_a_full_circle_closes_on_a_sphere_and_is_refused_on_a_plane():
         retrieval.stitch(shots[:6], projection="plane")
 
 
+def test_a_camera_that_hardly_turned_stays_upright():
+    first = shot(0)
+    rolled = cv2.warpAffine(first, cv2.getRotationMatrix2D((199.5, 149.5), 3, 1), (400, 300))
+    rgb = retrieval.stitch([first, shot(3), rolled], projection="sphere").rgb
+    middle = first[100:200, 150:250]
+    assert likeness(rgb, middle) > max(0.6, likeness(rgb, middle[::-1, ::-1]))
+
+
 def test_absurd_canvases_are_refused(monkeypatch):
     with pytest.raises(retrieval.StitchError, match="out of all proportion"):
         retrieval.stitch([shot(degrees) for degrees in (-56, -28, 0, 28, 56)], projection="plane")
