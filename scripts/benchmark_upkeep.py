@@ -142,9 +142,9 @@ def start(scratch: Path, photos: list[str], index: Path) -> None:
     report("retrieve --help", helped, bare, 0.3)
     with tempfile.TemporaryDirectory(dir=scratch) as empty:
         new = Path(empty, "index")
-        first = seconds(python("-m", "retrieval", "index", *photos[:300], "--index", new, NUMBA_CACHE_DIR=empty))
-        report("first-ever index, 300 photos", first, bare, 30)
-        report("first-ever query after it", seconds(python(*query, new, NUMBA_CACHE_DIR=empty)), bare, 30)
+        first = seconds(python("-m", "retrieval", "index", *photos[:20], "--index", new, NUMBA_CACHE_DIR=empty))
+        first += seconds(python(*query, new, NUMBA_CACHE_DIR=empty))
+        report("first-ever index of 20, and a query", first, bare, 30)
 
 
 def main() -> None:

@@ -5,18 +5,20 @@ import io
 import os
 import signal
 import sys
+import threading
 from contextlib import suppress
 
 INTERRUPTED = 130
 SHOW_CURSOR = "\x1b[?25h"
 # Importing numba makes some 200,000 objects and no garbage; at Python's default of 700 they are scanned over and over.
 OBJECTS_PER_COLLECTION = 300_000
+START_SECONDS = 2.0  # after that the default returns: a few objects in a cycle can hold a whole decoded picture
 
 
 def configure() -> None:
     """Call this before numpy is imported."""
     signal.signal(signal.SIGINT, _leave_at_once)
-    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    _postpone_collections()
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(variable, "1")
     for stream in (sys.stdout, sys.stderr):
@@ -32,6 +34,13 @@ def keep_opencv_on_one_thread() -> None:
 def prepare_exit() -> None:
     """Spare the interpreter its last collections, which take a tenth of a query's time once numba is loaded."""
     gc.freeze()
+
+
+def _postpone_collections() -> None:
+    timer = threading.Timer(START_SECONDS, gc.set_threshold, gc.get_threshold())
+    timer.daemon = True
+    timer.start()
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
 
 
 def _leave_at_once(*_: object) -> None:

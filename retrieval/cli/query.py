@@ -10,13 +10,14 @@ import typer
 
 from retrieval.cli.options import DEFAULT_INDEX, Html, IndexPath, Json, Quiet, Under, Workers, open_index
 from retrieval.cli.output import emit, say, warn
-from retrieval.errors import ArgumentError, ImageError, RetrievalError, StoreError
+from retrieval.errors import ArgumentError, ImageError, PathError, RetrievalError, StoreError
 from retrieval.wording import WARNINGS
 
 if TYPE_CHECKING:
     from retrieval.index import Index
     from retrieval.results import Hit, Hits
 
+CHECK_FILE = "; check that it opens in a picture viewer"
 HEADER = f"  {'kind':10}{'confidence':>10}{'inliers':>9}{'of query':>10}{'of image':>10}{'size':>13}  image"
 
 
@@ -91,7 +92,7 @@ def query(
                 name = question.name
                 if isinstance(answer, RetrievalError):
                     failed = True
-                    warn(f"Error: {name}: {answer}")
+                    warn(f"Error: {name}: {answer}{CHECK_FILE if type(answer) is ImageError else ''}")
                 if as_json:
                     emit(_as_json(name, answer))
                 elif not isinstance(answer, RetrievalError):
@@ -125,7 +126,7 @@ def _questions(images: list[str]) -> Iterator[Question]:
         elif files := list(list_pictures(image)):
             yield from (Question(file, {"picture": file}) for file in files)
         else:
-            yield Question(image, ImageError("the folder holds no pictures; name one that does"))
+            yield Question(image, PathError("the folder holds no pictures; name one that does"))
 
 
 def _ask(index: "Index", question: Question, options: dict[str, Any]) -> "Hits | RetrievalError":

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Json, Quiet, Workers, open_index
+from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Json, Quiet, open_index
 from retrieval.cli.output import emit, say, warn
 from retrieval.errors import ArgumentError
 from retrieval.wording import count, size
@@ -38,9 +38,7 @@ def remove(
     raise typer.Exit(int(bool(unknown)))
 
 
-def compact(
-    index_path: IndexPath = DEFAULT_INDEX, workers: Workers = None, as_json: Json = False, quiet: Quiet = False
-) -> None:
+def compact(index_path: IndexPath = DEFAULT_INDEX, as_json: Json = False, quiet: Quiet = False) -> None:
     """Free unused space and erase what was removed.
 
     It needs room for a second copy of the index. Other programs may keep using the index meanwhile.
@@ -49,7 +47,7 @@ def compact(
     Example:
       retrieve remove secret.jpg && retrieve compact
     """
-    with open_index(index_path, writable=True, workers=workers) as index:
+    with open_index(index_path, writable=True) as index:
         before = index.info()["bytes"]
         index.compact()
         after = index.info()["bytes"]
@@ -77,7 +75,6 @@ def relocate(
 def merge(
     sources: Annotated[list[Path], typer.Argument(metavar="INDEX...", help="The indexes to copy from.")],
     index_path: IndexPath = DEFAULT_INDEX,
-    workers: Workers = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -93,7 +90,7 @@ def merge(
 
     for source in sources:  # a mistyped one must stop the command before anything is copied
         open_index(source).close()
-    with open_index(sources[0], workers=workers) as first, Index.like(first, index_path) as index:
+    with open_index(sources[0]) as first, Index.like(first, index_path) as index:
         merged, images = index.merge(*sources), len(index)
     sentence = f"Copied {count(merged, 'image')}. The index in {index_path.absolute()} holds {images:,}."
     _report({"merged": merged, "images": images}, sentence, as_json, quiet)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from retrieval.errors import ArgumentError, PathError, UnknownIdError
 from retrieval.indexing.library import Library
+from retrieval.indexing.stamps import identity
 from retrieval.paths import AnyPath, as_prefix, canonical, rebased
 from retrieval.store import Entry, Reader, Store, Writer
 
@@ -39,6 +40,8 @@ def remove(writer: Writer, names: Iterable[AnyPath]) -> int:
         if path:
             writer.add_tombstone(path)
             paths.add(path)
+            for mark in filter(None, map(identity, ids)):
+                writer.add_tombstone(mark)
     if paths:
         library.forget(paths)
         library.save(writer)

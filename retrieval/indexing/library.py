@@ -20,17 +20,21 @@ class Library:
     mounts: set[str] = field(default_factory=set)  # folders that were on another drive than their parent
     held: dict[str, int] = field(default_factory=dict)  # folders that lost most of their files, and how many they had
     moves: list[tuple[str, str]] = field(default_factory=list)  # relocations: tombstones keep their paths' old hashes
+    unwalked: set[str] = field(default_factory=set)  # new roots, whose first walk takes back what was removed
 
     @classmethod
     def load(cls, reader: Reader) -> "Library":
         if (saved := reader.setting(SETTING)) is None:
             return cls()
         links, moves = ([(first, second) for first, second in saved[name]] for name in ("links", "moves"))
-        return cls(saved["roots"], set(links), set(saved["mounts"]), saved["held"], moves)
+        return cls(
+            saved["roots"], set(links), set(saved["mounts"]), saved["held"], moves, set(saved.get("unwalked", ()))
+        )
 
     def save(self, writer: Writer) -> None:
         if self != Library.load(writer):
-            writer.set_setting(SETTING, vars(self) | {"links": sorted(self.links), "mounts": sorted(self.mounts)})
+            sets = {name: sorted(value) for name, value in vars(self).items() if isinstance(value, set)}
+            writer.set_setting(SETTING, vars(self) | sets)
 
     def roots_within(self, paths: Sequence[str]) -> list[str]:
         folders = set(paths)
@@ -46,6 +50,7 @@ class Library:
 
     def follow(self, writer: Writer, paths: Sequence[str], exclude: Sequence[str], reset_excludes: bool) -> None:
         """Make roots of these paths, which also undoes their removal. Patterns go to them, or with no path to all."""
+        self.unwalked |= set(paths) - self.roots.keys()
         for path in paths:
             self.roots.setdefault(path, [])
             self.unremove(writer, path)
@@ -70,6 +75,7 @@ class Library:
         self.mounts = {mount for mount in self.mounts if not nearest(mount, paths)}
         self.held = {folder: count for folder, count in self.held.items() if not nearest(folder, paths)}
         self.moves = [move for move in self.moves if not nearest(move[1], paths)]
+        self.unwalked &= self.roots.keys()
 
     def relocate(self, old: str, new: str) -> None:
         before, self.roots = self.roots, {}

@@ -17,6 +17,7 @@ CLUTTER = frozenset(
 OTHER_KINDS = frozenset(
     {".3gp", ".avi", ".lrv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".mts", ".webm", ".wmv"}
     | {".m4a", ".mp3", ".wav", ".aae", ".dop", ".json", ".pp3", ".xml", ".xmp", ".thm"}
+    | {".mdb"}  # closing an index's lock file would release this process's locks on it
 )
 
 

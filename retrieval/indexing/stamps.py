@@ -24,3 +24,12 @@ def take_stamp(path: str) -> Stamp | None:
     tick = FINE_TICK_NS if all(moment % SECOND_NS for moment in times) else COARSE_TICK_NS
     settled = abs(now - max(times)) > tick
     return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns if settled else status.st_ctime_ns - 1)
+
+
+def identity(path: str) -> str | None:
+    """A name for a file that survives renaming it or its folder and that a copy does not share. It is never a path."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"

@@ -14,7 +14,7 @@ from retrieval.indexing.reports import Progress, Skipped, SyncReport
 from retrieval.indexing.stamps import take_stamp
 from retrieval.indexing.walk import Walk
 from retrieval.parallel import ordered_map
-from retrieval.paths import nearest
+from retrieval.paths import lineage
 from retrieval.store import Entry, Reader, Stamp, Store, Writer
 
 READ_AHEAD = 64  # files per worker: half a second of work, so that workers stay busy during a commit and a merge
@@ -58,8 +58,11 @@ class Sync:
             library = Library.load(writer)
             library.links |= walk.links
             library.mounts |= walk.mounts
+            library.unwalked -= walk.trees
             library.held |= self._losses.suspects
             library.save(writer)
+            for mark in walk.readmitted:
+                writer.remove_tombstone(mark)
 
     def apply(self, workers: int, progress: Progress) -> SyncReport:
         report, done, total = self._report, 0, len(self._files)
@@ -72,7 +75,7 @@ class Sync:
         report.removed += self._losses.settle()
         self._store.upkeep()
         offline = self._losses.offline
-        report.offline = sorted(folder for folder in offline if not nearest(os.path.dirname(folder), offline - {"/"}))
+        report.offline = sorted(folder for folder in offline if offline.intersection(lineage(folder)) == {folder})
         report.skipped.sort()
         return report
 

@@ -9,6 +9,7 @@ from typing import Any
 from retrieval.indexing.library import Library
 from retrieval.indexing.reports import Skipped, SyncReport
 from retrieval.indexing.rules import Excludes, extension, is_hidden, is_picture
+from retrieval.indexing.stamps import identity
 from retrieval.paths import as_prefix, is_within, nearest
 from retrieval.store import Store
 
@@ -28,9 +29,10 @@ class Walk:
         self.excluded: set[str] = set()
         self.mounts: set[str] = set()
         self.links: set[tuple[str, str]] = set()
+        self.readmitted: list[str] = []  # the identities of removed files that have been named again
         self._store, self._library, self._report = store, library, report
         self._stamps: dict[str, tuple[int, int, int] | None] = {}  # of the entries in the trees, until they are seen
-        self._visited = {os.path.realpath(store.path)}
+        self._visited = {os.path.realpath(store.path)} - library.roots.keys()
         self._targets: deque[tuple[str, str, Excludes]] = deque()
         with store.snapshot() as snapshot:
             self._any_removed = snapshot.tombstone_count() > 0
@@ -142,7 +144,7 @@ class Walk:
         elif not is_picture(name):
             self._report.passed_over[extension(name)] += 1
             return
-        elif not self._is_removed(path):
+        elif not self._is_removed(path) and not self._was_removed_elsewhere(path, name):
             self.new.append(path)
         self._stamps[path] = _SEEN
 
@@ -151,6 +153,18 @@ class Walk:
             return False
         with self._store.snapshot() as snapshot:
             return self._library.is_removed(snapshot, path)
+
+    def _was_removed_elsewhere(self, path: str, name: str) -> bool:
+        """Whether a file was removed under another path. It stays out, unless it lies in a root that is new."""
+        if not self._any_removed or (mark := identity(path)) is None:
+            return False
+        with self._store.snapshot() as snapshot:
+            if not snapshot.has_tombstone(mark):
+                return False
+        if nearest(name, self._library.roots) not in self._library.unwalked:
+            return True
+        self.readmitted.append(mark)
+        return False
 
     def _cannot_read(self, path: str, error: OSError) -> None:
         self.unreadable.add(path)

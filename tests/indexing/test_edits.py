@@ -30,6 +30,21 @@ def test_a_removed_folder_stays_out_with_what_is_put_in_it_later(index, photos):
     assert index.sync(photos / "private").added == 2
 
 
+def test_what_was_removed_stays_out_when_it_is_renamed_but_a_copy_is_another_file(index, photos):
+    (path,) = fill(photos / "trip", [0])
+    fill(photos / "private", [1])
+    index.sync(photos)
+    index.remove(path, photos / "private")
+    copy = shutil.copy2(path, str(photos / "copy.pgm"))
+    for folder in ("trip", "private"):
+        (photos / folder).rename(photos / f"{folder} 2019")
+    index.sync(photos)
+    assert list(index) == [copy]
+    assert index.sync(photos / "private 2019").added == 1
+    (photos / "private 2019").rename(photos / "public")
+    assert index.sync().moved == 1
+
+
 def test_compact_leaves_no_byte_of_what_was_removed(index, photos):
     (path,) = fill(photos / "secret-folder", [0])
     fill(photos, [1])

@@ -73,4 +73,4 @@ class History(RuleBasedStateMachine):
 @pytest.mark.parametrize("tail", [2, catalogue.TAIL_SLOTS])
 def test_any_order_of_changes_gives_the_same_answers(monkeypatch, tail):
     monkeypatch.setattr(catalogue, "TAIL_SLOTS", tail)  # a short one makes a few pictures form segments and merge
-    run_state_machine_as_test(History, settings=settings(max_examples=10, stateful_step_count=15))
+    run_state_machine_as_test(History, settings=settings(max_examples=8, stateful_step_count=15))

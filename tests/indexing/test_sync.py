@@ -238,6 +238,13 @@ def test_two_syncs_of_one_folder_do_no_harm(index, photos):
     assert (list(index), index.check()) == (paths, [])
 
 
+def test_the_index_may_lie_among_the_photos(photos):
+    fill(photos, range(2))
+    for folder in (photos / "index", photos):
+        with Index(folder) as index:
+            assert counts(index.sync(photos)) == {"added": 2}
+
+
 def test_wrong_calls_change_nothing(index, photos):
     with pytest.raises(PathError, match="does not exist"):
         index.sync(photos, photos / "mistyped")
