@@ -15,9 +15,7 @@ if TYPE_CHECKING:
 
 PATIENCE_SECONDS = 0.5  # a quicker run shows no bar, and so does not import rich
 LINE_SECONDS = 5.0  # between the lines that stand in for the bar in a log
-COMPILING = (
-    "Compiling the search kernels for this processor. It happens once and takes up to a minute; they are cached."
-)
+COMPILING = "Compiling kernels for this processor, which can take half a minute. Each is compiled once and cached."
 
 
 class Bar:

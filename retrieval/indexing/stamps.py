@@ -8,6 +8,7 @@ from retrieval.store import Stamp
 SECOND_NS = 10**9
 COARSE_TICK_NS = 2 * SECOND_NS  # FAT counts in steps of two seconds, HFS+ and some shares in whole ones
 FINE_TICK_NS = 20_000_000  # finer times still advance only with the system's timer, every 1 to 16 ms
+LATEST_NS = 2**63 - 2  # all that a stamp holds: a file dated past 2262 is compared by its bytes every time
 
 
 def take_stamp(path: str) -> Stamp | None:
@@ -23,7 +24,8 @@ def take_stamp(path: str) -> Stamp | None:
     now, times = time.time_ns(), (status.st_mtime_ns, status.st_ctime_ns)
     tick = FINE_TICK_NS if all(moment % SECOND_NS for moment in times) else COARSE_TICK_NS
     settled = abs(now - max(times)) > tick
-    return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns if settled else status.st_ctime_ns - 1)
+    modified, changed = (max(-LATEST_NS, min(moment, LATEST_NS)) for moment in times)
+    return Stamp(status.st_size, modified, changed if settled else changed - 1)
 
 
 def identity(path: str) -> str | None:

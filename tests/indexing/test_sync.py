@@ -83,6 +83,15 @@ def test_a_stamp_in_whole_seconds_is_trusted_only_once_its_tick_is_over(age, tru
     assert (stamp == (5, moment, moment)) == trusted
 
 
+def test_a_file_with_an_absurd_date_is_followed_like_any_other(index, photos):
+    (path,) = fill(photos, [0])
+    os.utime(path, (2**33 + 2**31,) * 2)
+    index.sync(photos)
+    assert counts(index.sync()) == {"unchanged": 1}
+    os.remove(path)
+    assert counts(index.sync()) == {"removed": 1}
+
+
 @posix
 def test_every_spelling_names_the_same_files(index, photos, monkeypatch):
     paths = fill(photos / "sub", range(2))
