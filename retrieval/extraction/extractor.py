@@ -1,6 +1,7 @@
 """Pixels in, a fingerprint out."""
 
 import zlib
+from dataclasses import replace
 from functools import cache
 
 import cv2
@@ -10,7 +11,7 @@ from retrieval.extraction import shipped_model
 from retrieval.extraction.model import Model
 from retrieval.features.records import Features
 from retrieval.features.sift import POINTS, resize, sift
-from retrieval.fingerprint import Fingerprint, pack_keypoints
+from retrieval.fingerprint import KEYPOINT, Fingerprint, pack_keypoints
 from retrieval.images import Pixels
 from retrieval.sizes import WORKING_AREA
 
@@ -25,21 +26,13 @@ class Extractor:
         self.model = Model.from_bytes(model)
 
     def fingerprint(self, pixels: Pixels) -> Fingerprint:
-        return self.encode(pixels, find_features(pixels))
-
-    def encode(self, pixels: Pixels, features: Features) -> Fingerprint:
-        """The fingerprint that holds these features of the picture, in their order."""
-        vectors = self.model.project(features.descriptors)
-        luma, chroma = miniature(pixels.rgb)
-        return Fingerprint(
-            width=pixels.width,
-            height=pixels.height,
-            taken=zlib.crc32(ascii(pixels.taken).encode()) + 1 if pixels.taken else 0,
-            keypoints=pack_keypoints(features.frames, pixels.width, pixels.height),
+        frames, descriptors = find_features(pixels)
+        vectors = self.model.project(descriptors)
+        return replace(
+            featureless(pixels),
+            keypoints=pack_keypoints(frames, pixels.width, pixels.height),
             cells=self.model.quantiser.cells(vectors),
             sketches=self.model.sketcher.sketch(vectors),
-            luma=luma,
-            chroma=chroma,
         )
 
 
@@ -59,7 +52,14 @@ def find_features(pixels: Pixels, count: int = POINTS, area: int = WORKING_AREA)
     return Features(frames, descriptors)
 
 
-def miniature(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def featureless(pixels: Pixels) -> Fingerprint:
+    """All of a fingerprint but its features."""
+    taken = zlib.crc32(ascii(pixels.taken).encode()) + 1 if pixels.taken else 0
+    none = np.empty(0, KEYPOINT), np.empty(0, np.uint32), np.empty((0, 2), np.uint64)
+    return Fingerprint(pixels.width, pixels.height, taken, *none, *_miniature(pixels.rgb))
+
+
+def _miniature(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Luma of about MINIATURE_AREA pixels, and coarser chroma."""
     height, width = rgb.shape[:2]
     zoom = (MINIATURE_AREA / (height * width)) ** 0.5 / CHROMA_STEP

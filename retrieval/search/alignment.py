@@ -20,7 +20,7 @@ SEED_TOLERANCE, SEED_SLACK, SEED_REACH = 8.0, 0.3, 45.0  # it widens with distan
 TOLERANCE, FIRST_TOLERANCE, REFITS = 8.0, 24.0, 8
 AREA_SLACK, ANGLE_COSINE = 2.6, 0.88  # how far a feature's scale² and angle may be from the transform's
 FOR_AFFINE, FOR_HOMOGRAPHY = 5, 12  # inliers
-GUIDED_LIMIT = 42  # bits of 128; geometry has ruled out nearly all chance partners, so this can be lax
+GUIDED_LIMIT = 38  # bits of 128; geometry has ruled out nearly all chance partners, so this can be lax
 BUCKETS = 32  # per side of the image
 
 

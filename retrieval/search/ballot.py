@@ -1,9 +1,12 @@
 """Voting over one state of an index: how deep to look, and in what order the images come out."""
 
+from functools import partial
+
 import numpy as np
 
 from retrieval.extraction.model import Model
 from retrieval.fingerprint import CELL_BITS
+from retrieval.search.corpus import Corpus
 from retrieval.search.views import Query
 from retrieval.search.voting import nearest, tally
 from retrieval.store import Snapshot
@@ -12,8 +15,9 @@ CELL_SIZE = 80  # entries: the forest is walked just deep enough for this, so a 
 
 
 class Ballot:
-    def __init__(self, snapshot: Snapshot, model: Model, allowed: np.ndarray | None) -> None:
+    def __init__(self, snapshot: Corpus, model: Model, allowed: np.ndarray | None) -> None:
         self.snapshot, self.quantiser = snapshot, model.quantiser
+        self.nearest = partial(nearest, snapshot) if isinstance(snapshot, Snapshot) else snapshot.nearest
         self.allowed = snapshot.feature_counts > 0 if allowed is None else allowed & (snapshot.feature_counts > 0)
         bits = round(np.log2(max(snapshot.feature_total, 1) / CELL_SIZE))
         self.dropped_levels = min(max(CELL_BITS - bits, 0), self.quantiser.depth)
@@ -25,8 +29,8 @@ class Ballot:
         if query.cells is not None:  # a guessed descriptor can miss the cell that the true one is in
             own = query.cells >> dropped
             cells[:, -1] = np.where((cells == own[:, None]).any(1), cells[:, -1], own)
-        neighbours = nearest(self.snapshot, query.sketches, query.masks, cells << dropped, 1 << dropped, self.allowed)
-        return tally(neighbours, self.snapshot.feature_counts)
+        neighbours = self.nearest(query.sketches, query.masks, cells << dropped, 1 << dropped, self.allowed)
+        return tally(neighbours, query.weights, self.snapshot.feature_counts)
 
     def leaders(self, votes: np.ndarray, count: int) -> list[int]:
         """The slots with most votes, best first. Content breaks ties, so the order of adding makes no difference."""

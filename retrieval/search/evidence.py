@@ -5,7 +5,7 @@ from math import atan2, hypot, log, sin
 import numpy as np
 
 from retrieval.geometry.transforms import project
-from retrieval.kernels import kernel, popcount
+from retrieval.kernels import kernel
 from retrieval.search.alignment import GUIDED_LIMIT, TOLERANCE, Alignment, shapes_agree, stretch
 from retrieval.search.overlap import Overlap
 from retrieval.search.survey import Survey, survey
@@ -13,23 +13,10 @@ from retrieval.search.views import SCALE, Query, View, X, Y
 
 Evidence = dict[str, float]
 
-SAMPLED = 24  # inliers whose rivals are counted
-RIVAL = 10  # bits: a feature this little further than the partner could have been taken for it
+SAMPLED = 96  # inliers whose rivals are counted
+RIVAL = 6  # bits: a feature this little further than the partner could have been taken for it
 STRAY_REACH = 60.0  # units: how far parallax or a moving subject is taken to carry a feature
 NOISE = 4.0  # squared grey levels of gradient that mean nothing
-
-
-@kernel
-def _unrivalled(ours: np.ndarray, theirs: np.ndarray, pairs: np.ndarray) -> float:
-    """The mean over (k, 2) pairs of 1 / the number of image features that are nearly as alike as the partner."""
-    total = 0.0
-    for k in range(len(pairs)):
-        low, high, j, rivals = ours[pairs[k, 0], 0], ours[pairs[k, 0], 1], pairs[k, 1], 0
-        limit = popcount(low ^ theirs[j, 0]) + popcount(high ^ theirs[j, 1]) + RIVAL
-        for i in range(len(theirs)):
-            rivals += popcount(low ^ theirs[i, 0]) + popcount(high ^ theirs[i, 1]) <= limit
-        total += 1 / rivals
-    return total / len(pairs)
 
 
 @kernel
@@ -60,16 +47,21 @@ def _chance(query: Query, image: View, pairs: np.ndarray, alignment: Alignment, 
     long, short = (max((xx + yy) / 2 + sign * hypot((xx - yy) / 2, xy), 0) ** 0.5 + unit for sign in (1, -1))
     scale, errors = float(frames[:, SCALE].sum()) / count, np.sort(alignment.errors)
     places = len(set(((frames[:, :2] // max(8 * unit, 2 * scale)) @ (1, 65536)).tolist()))
-    sample = np.ascontiguousarray(alignment.pairs[:: count // SAMPLED + 1])
+    sample = slice(None, None, count // SAMPLED + 1)
+    limits = alignment.distances[sample].astype(np.int32) + RIVAL
+    distinct = 1 / image.count_within(query.sketches[alignment.pairs[sample, 0]], limits)
+    likeness = (1 - alignment.distances / GUIDED_LIMIT) ** 2
     strays = _strays(alignment.homography, query.frames, image.frames, pairs, unit)
     return {
         "tentative": log(len(pairs) + 1),
         "unguided": log(len(alignment.seeds) + 1),
         "inliers": log(count),
         "places": log(places),
-        "likeness": log(1 + float(((1 - alignment.distances / GUIDED_LIMIT) ** 2).sum())),
+        "likeness": log(1 + float(likeness.sum())),
         "distance": float(alignment.distances.sum()) / count,
-        "distinctness": _unrivalled(query.sketches, image.sketches, sample),
+        "distinctness": log(distinct.sum() / len(distinct)),
+        "unrivalled": log(1 + count * np.count_nonzero(distinct == 1) / len(distinct)),
+        "distinct likeness": log(0.3 + count * float(likeness[sample] @ distinct) / len(distinct)),
         "error": log(0.1 + errors[count // 2]),
         "worse error": log(0.1 + errors[count * 5 // 6]),
         "strays": log((strays + 1) / (count + 5)),

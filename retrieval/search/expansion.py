@@ -24,12 +24,11 @@ class Lender(NamedTuple):
 
     @staticmethod
     def of(model: Model, match: Match, asked: Query) -> "Lender":
-        query = Query.stored(model, match.picture)
-        points = query.frames[:, :2]
+        points = View.of(match.picture).frames[:, :2]
         there = transform_points(match.shared.inverse, points)
         inside = ((there > -1) & (there < (asked.picture.width, asked.picture.height))).all(1)
         in_front = (points * match.shared.inverse[2, :2]).sum(1) + match.shared.inverse[2, 2] > 0
-        return Lender(match, query.only(np.flatnonzero(inside & in_front)))
+        return Lender(match, Query.stored(model, match.picture, np.flatnonzero(inside & in_front)))
 
 
 def verify_through(lender: Lender, asked: Query, image: View) -> Match | None:

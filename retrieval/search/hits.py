@@ -65,5 +65,5 @@ def identical_match(subject: Subject, picture: Fingerprint) -> Match:
     outlines = corners(asked.width, asked.height), corners(asked.width, asked.height, left, top)
     share = asked.width * asked.height / (picture.width * picture.height)
     return Match(
-        picture, Overlap(shift, np.linalg.inv(shift), *outlines, 1.0, share), "identical", 1.0, 999, len(asked)
+        picture, Overlap(shift, np.linalg.inv(shift), *outlines, 1.0, share), "identical", 1.0, 999, len(subject.upright.frames)
     )

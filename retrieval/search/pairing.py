@@ -5,7 +5,7 @@ import numpy as np
 from retrieval.kernels import kernel, popcount, subroutine
 from retrieval.search.views import Query, View
 
-LIMIT = 19  # trusted bits that may differ
+LIMIT = 16  # trusted bits that may differ: beyond this, most features find a partner by chance
 NONE = 1 << 30
 
 
@@ -18,7 +18,7 @@ def _differing(word: int, other: int, mask: int) -> int:
 def _pair_up(sketches: np.ndarray, masks: np.ndarray, words: np.ndarray, out: np.ndarray) -> None:
     """For each of m image features, the nearest query feature that chose it, as distance << 16 | row, or NONE.
 
-    sketches, masks: (n, 4) uint32. words: (4, m) uint32, so that the inner loop fills whole vectors.
+    sketches, masks: (n, 4) uint32. words: (4, m) uint32.
     """
     for row in range(len(sketches)):
         a, b, c, d = sketches[row, 0], sketches[row, 1], sketches[row, 2], sketches[row, 3]
@@ -35,9 +35,7 @@ def _pair_up(sketches: np.ndarray, masks: np.ndarray, words: np.ndarray, out: np
 def pair_up(query: Query, image: View) -> np.ndarray:
     """(m, 2) rows of the query and of the image, nearest first. No feature appears twice."""
     chosen = np.full(len(image.sketches), NONE, np.int32)
-    _pair_up(
-        query.sketches.view(np.uint32), query.masks.view(np.uint32), image.sketches.view(np.uint32).T.copy(), chosen
-    )
+    _pair_up(query.sketches.view(np.uint32), query.masks.view(np.uint32), image.words, chosen)
     theirs = np.flatnonzero(chosen < NONE)
     theirs = theirs[np.argsort(chosen[theirs])]
     return np.column_stack([chosen[theirs] & 0xFFFF, theirs])

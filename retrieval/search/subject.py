@@ -9,7 +9,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from retrieval.extraction.extractor import Extractor, find_features
+from retrieval.extraction.extractor import Extractor, featureless, find_features
 from retrieval.features.records import Features
 from retrieval.features.sift import MAX_ZOOM, POINTS, resize, sift
 from retrieval.fingerprint import Fingerprint, pack_keypoints
@@ -24,6 +24,7 @@ from retrieval.sizes import WORKING_AREA
 # How much a slanted camera would compress the picture, and along which direction in degrees (Morel and Yu 2009).
 # Things mostly stand upright, so the first two are the likeliest.
 TILTS = [(1.8, 0), (1.8, 90), (1.8, 45), (1.8, 135), *((3.2, angle) for angle in range(0, 180, 30))]
+MIRRORED = 800  # features: a mirror image is a copy, which is easy to find
 CLOSER = 4  # times the pixels and the points, for small things in a large query
 
 
@@ -43,9 +44,7 @@ class Subject:
         whole = decode(source, WORKING_AREA, region)
         window = _window(region, whole.width, whole.height)
         pixels = _as_picture(whole, window)
-        features = find_features(pixels)
-        picture = extractor.encode(pixels, features)
-        upright = Query.described(extractor.model, picture, View.of(picture).frames, features.descriptors)
+        upright = Query.fresh(extractor.model, featureless(pixels), find_features(pixels), np.eye(3))
         return Subject(extractor, upright, (whole.width, whole.height), window[:2], source, pixels)
 
     @staticmethod
@@ -56,7 +55,7 @@ class Subject:
 
     @cached_property
     def mirrored(self) -> Query:
-        return self.upright.mirrored(self.extractor.model)
+        return self.upright.best(MIRRORED).mirrored(self.extractor.model)
 
     def tilted(self, count: int) -> Iterator[Query]:
         """The first `count` of TILTS."""
@@ -80,7 +79,8 @@ class Subject:
             to_canvas = warp @ _scaling(size[0] / picture.width, size[1] / picture.height)
             shrink = np.linalg.det(to_canvas) ** -0.5  # keeps a unit of area what it is in the picture
             frames[:, :3] *= shrink
-            yield self._query(Features(frames, descriptors), np.diag([shrink, shrink, 1]) @ to_canvas)
+            placement = np.diag([shrink, shrink, 1]) @ to_canvas
+            yield Query.fresh(self.extractor.model, picture, Features(frames, descriptors), placement)
 
     def closer(self) -> Iterator[Query]:
         """More and finer features than an indexed picture keeps."""
@@ -88,12 +88,8 @@ class Subject:
             window = (*self.origin, self.upright.picture.width, self.upright.picture.height)
             pixels = _as_picture(decode(self.source, CLOSER * WORKING_AREA, window), window)
             area = min(max(pixels.rgb[..., 0].size, WORKING_AREA), CLOSER * WORKING_AREA)
-            yield self._query(find_features(pixels, CLOSER * POINTS, area), np.eye(3))
-
-    def _query(self, features: Features, placement: np.ndarray) -> Query:
-        frames, descriptors = features
-        spread = np.column_stack([frames[:, :3], np.cos(frames[:, 3]), np.sin(frames[:, 3])])
-        return Query.described(self.extractor.model, self.upright.picture, spread, descriptors, placement)
+            features = find_features(pixels, CLOSER * POINTS, area)
+            yield Query.fresh(self.extractor.model, self.upright.picture, features, np.eye(3))
 
 
 def _scaling(x: float, y: float) -> np.ndarray:

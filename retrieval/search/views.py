@@ -2,25 +2,41 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from retrieval.extraction.model import Model
 from retrieval.features.descriptors import MIRROR
+from retrieval.features.records import Features
 from retrieval.fingerprint import SCALE_STEPS, SMALLEST_SCALE, Fingerprint
+from retrieval.kernels import kernel, popcount
 from retrieval.neighbours.sketches import pack_bits
 
 X, Y, SCALE, COS, SIN = range(5)  # the columns of a view's frames
 UNITS_PER_SIDE = 700  # tolerances count in these: about a pixel of the size that features are found at
 SMALLEST_UNIT = 0.3  # pixels: a thumbnail's features are no more exact than this
 DOUBTFUL = 0.6  # of the mean margin. Leaving out the bits nearer their plane finds 3% more true pairs at no cost
+REPEAT = 28  # bits of 128 within which two features of one picture count as the same thing
+COARSE_BIAS = 0.3  # votes grow as scale to this power: coarse features survive more
 
 _STEPS = np.arange(256)
 _SCALES = (SMALLEST_SCALE * 2 ** (_STEPS / SCALE_STEPS)).astype(np.float32)
 _DIRECTIONS = np.c_[np.cos(_STEPS * np.pi / 128), np.sin(_STEPS * np.pi / 128)].astype(np.float32)
-_IDENTITY = np.eye(3)
+
+
+@kernel
+def _count_within(sketches: np.ndarray, limits: np.ndarray, words: np.ndarray, out: np.ndarray) -> None:
+    """sketches: (n, 4) uint32; words: (4, m) uint32; limits, out: (n,) int32."""
+    for row in range(len(sketches)):
+        count = np.int32(0)
+        for i in range(words.shape[1]):
+            distance = np.int32(0)
+            for word in range(4):
+                distance = np.int32(distance + popcount(np.uint32(sketches[row, word] ^ words[word, i])))
+            count = np.int32(count + (distance <= limits[row]))
+        out[row] = count
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +61,17 @@ class View:
         return max((self.picture.width * self.picture.height) ** 0.5 / UNITS_PER_SIDE, SMALLEST_UNIT)
 
     @cached_property
+    def words(self) -> np.ndarray:
+        """The sketches as (4, n) uint32, so that a loop over them fills whole vectors."""
+        return self.sketches.view(np.uint32).T.copy()
+
+    def count_within(self, sketches: np.ndarray, limits: np.ndarray) -> np.ndarray:
+        """For each of the (k, 2) sketches, how many of these are within its (k,) int32 limit in bits."""
+        counts = np.empty(len(sketches), np.int32)
+        _count_within(sketches.view(np.uint32), limits, self.words, counts)
+        return counts
+
+    @cached_property
     def finest(self) -> float:
         """The scale below which this picture has few features, so that a missing partner says nothing."""
         scales = self.frames[:, SCALE]
@@ -58,41 +85,52 @@ class Query(View):
     descriptors: np.ndarray  # (n, 128) float32
     vectors: np.ndarray  # (n, d) float32, for the quantiser
     masks: np.ndarray  # (n, 2) uint64: the bits of each sketch that can be trusted
+    weights: np.ndarray  # (n,) float32: what each feature's vote is worth
     placement: np.ndarray  # (3, 3): from the picture's pixels to the frames' coordinates
     cells: np.ndarray | None = None  # known exactly for stored features, whose descriptors are a guess
 
     @staticmethod
-    def described(
-        model: Model,
-        picture: Fingerprint,
-        frames: np.ndarray,
-        descriptors: np.ndarray,
-        placement: np.ndarray = _IDENTITY,
-    ) -> Query:
-        vectors = model.project(descriptors)
-        margins = model.sketcher.margins(vectors)
-        sketches, sizes = pack_bits(margins > 0), np.abs(margins)
-        masks = pack_bits(sizes > sizes.sum(1, keepdims=True) * (DOUBTFUL / sizes.shape[1]))
-        return Query(picture, frames, sketches, descriptors, vectors, masks, placement)
+    def fresh(model: Model, picture: Fingerprint, features: Features, placement: np.ndarray) -> Query:
+        angles = features.frames[:, 3]
+        frames = np.column_stack([features.frames[:, :3], np.cos(angles), np.sin(angles)])
+        sketches, vectors, masks = _encode(model, features.descriptors)
+        weights = _weigh(View(picture, frames, sketches))
+        return Query(picture, frames, sketches, features.descriptors, vectors, masks, weights, placement)
 
     @staticmethod
-    def stored(model: Model, picture: Fingerprint) -> Query:
-        view, descriptors = View.of(picture), model.guess_descriptors(picture.sketches, picture.cells)
-        query = Query.described(model, picture, view.frames, descriptors)
-        return replace(query, sketches=view.sketches, cells=picture.cells)
+    def stored(model: Model, picture: Fingerprint, rows: np.ndarray | slice = slice(None)) -> Query:
+        whole, cells = View.of(picture), picture.cells[rows]
+        view = View(picture, whole.frames[rows], whole.sketches[rows])
+        descriptors = model.guess_descriptors(view.sketches, cells)
+        _, vectors, masks = _encode(model, descriptors)
+        return Query(picture, view.frames, view.sketches, descriptors, vectors, masks, _weigh(view), np.eye(3), cells)
 
     def mirrored(self, model: Model) -> Query:
-        frames = self.frames * np.array([-1, 1, 1, -1, 1], np.float32)
+        frames, descriptors = self.frames * np.array([-1, 1, 1, -1, 1], np.float32), self.descriptors.take(MIRROR, 1)
+        sketches, vectors, masks = _encode(model, descriptors)
         placement = np.diag([-1.0, 1, 1]) @ self.placement
-        return Query.described(model, self.picture, frames, self.descriptors.take(MIRROR, axis=1), placement)
+        return Query(self.picture, frames, sketches, descriptors, vectors, masks, self.weights, placement)
 
-    def only(self, rows: np.ndarray) -> Query:
-        return replace(
-            self,
-            frames=self.frames[rows],
-            sketches=self.sketches[rows],
-            descriptors=self.descriptors[rows],
-            vectors=self.vectors[rows],
-            masks=self.masks[rows],
-            cells=None if self.cells is None else self.cells[rows],
-        )
+    def best(self, count: int) -> Query:
+        """The `count` features whose votes are worth most."""
+        if len(self.frames) <= count:
+            return self
+        rows = np.sort(np.argsort(-self.weights, kind="stable")[:count])
+        arrays = self.frames, self.sketches, self.descriptors, self.vectors, self.masks, self.weights
+        frames, sketches, descriptors, vectors, masks, weights = (array.take(rows, 0) for array in arrays)
+        cells = None if self.cells is None else self.cells[rows]
+        return Query(self.picture, frames, sketches, descriptors, vectors, masks, weights, self.placement, cells)
+
+
+def _encode(model: Model, descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Sketches, vectors and masks."""
+    vectors = model.project(descriptors)
+    margins = model.sketcher.margins(vectors)
+    sketches, sizes = pack_bits(margins > 0), np.abs(margins, out=margins)
+    return sketches, vectors, pack_bits(sizes > np.einsum("ij->i", sizes)[:, None] * (DOUBTFUL / sizes.shape[1]))
+
+
+def _weigh(view: View) -> np.ndarray:
+    """Letters, bricks and windows repeat, and would outvote everything else (Jégou et al. 2009)."""
+    repeats = view.count_within(view.sketches, np.full(len(view.sketches), REPEAT, np.int32))
+    return ((view.frames[:, SCALE] / view.unit) ** COARSE_BIAS / np.sqrt(repeats)).astype(np.float32)

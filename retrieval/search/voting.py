@@ -124,21 +124,23 @@ def nearest(
 
 
 @kernel
-def _add_votes(
-    edges: np.ndarray, starts: np.ndarray, slots: np.ndarray, distances: np.ndarray, out: np.ndarray
-) -> None:
-    """out: (slots, 2) int32 zeros. Column 0 receives the totals; column 1 holds one feature's vote for a while."""
+def _add_votes(neighbours: tuple[np.ndarray, ...], weights: np.ndarray, scratch: np.ndarray, out: np.ndarray) -> None:
+    """scratch: (slots, 2) int32 zeros, for the best and the sum of one feature's votes. out: (slots,) float32."""
+    edges, starts, slots, distances = neighbours
     for row in range(len(edges)):
         for k in range(starts[row], starts[row + 1]):
-            lead = np.int64(edges[row]) - np.int64(distances[k])
-            out[slots[k], 1] = max(out[slots[k], 1], lead * lead)
+            slot, lead = np.uint32(slots[k]), np.int64(edges[row]) - np.int64(distances[k])
+            scratch[slot, 0] = max(scratch[slot, 0], lead * lead)
+            scratch[slot, 1] += lead * lead
         for k in range(starts[row], starts[row + 1]):
-            out[slots[k], 0] += out[slots[k], 1]
-            out[slots[k], 1] = 0
+            slot = np.uint32(slots[k])
+            best = np.float32(scratch[slot, 0])
+            out[slot] += weights[row] * best * best / np.float32(max(scratch[slot, 1], 1))
+            scratch[slot, 0] = scratch[slot, 1] = 0
 
 
-def tally(neighbours: Neighbours, feature_counts: np.ndarray) -> np.ndarray:
-    """(slots,) float32. A feature gives each image one vote at most. Whole numbers add up alike in any order."""
-    votes = np.zeros((len(feature_counts), 2), np.int32)
-    _add_votes(*neighbours, votes)
-    return votes[:, 0].astype(np.float32) / np.sqrt(feature_counts + np.float32(100))
+def tally(neighbours: Neighbours, weights: np.ndarray, feature_counts: np.ndarray) -> np.ndarray:
+    """(slots,) float32. A feature gives each image one vote, a smaller one if it is like several features there."""
+    votes = np.zeros(len(feature_counts), np.float32)
+    _add_votes(tuple(neighbours), weights, np.zeros((len(votes), 2), np.int32), votes)
+    return votes / np.sqrt(feature_counts + np.float32(100))
