@@ -8,13 +8,13 @@ from retrieval.extraction.extractor import Extractor
 from retrieval.images import Source
 from retrieval.results import Hit
 from retrieval.search.ballot import Ballot
+from retrieval.search.corpus import Corpus
 from retrieval.search.expansion import Lender, verify_through
 from retrieval.search.hits import Match, candidate_hit, identical_match, verified_hit
 from retrieval.search.options import Options
 from retrieval.search.subject import TILTS, Subject
 from retrieval.search.verification import Verdict, stronger, verify
 from retrieval.search.views import Query, View
-from retrieval.store import Snapshot
 
 FEW_FEATURES = 20  # with fewer, finding nothing says little
 SPARE = 10  # matches beyond `top` to look for: votes and verdicts do not order them quite alike
@@ -51,7 +51,7 @@ class Findings(NamedTuple):
 
 
 class Search:
-    def __init__(self, snapshot: Snapshot, subject: Subject, options: Options, plan: Plan) -> None:
+    def __init__(self, snapshot: Corpus, subject: Subject, options: Options, plan: Plan) -> None:
         self.snapshot, self.subject, self.options, self.plan = snapshot, subject, options, plan
         self.ballot = Ballot(snapshot, subject.extractor.model, options.allowed)
         self.votes = np.zeros(len(snapshot.feature_counts), np.float32)
@@ -159,7 +159,7 @@ class Search:
         return found
 
 
-def search(snapshot: Snapshot, extractor: Extractor, query: Source | int, options: Options) -> Findings:
+def search(snapshot: Corpus, extractor: Extractor, query: Source | int, options: Options) -> Findings:
     """Search with a picture, or with the stored features of a slot."""
     if isinstance(query, Source):
         subject = Subject.read(extractor, query, options.region)

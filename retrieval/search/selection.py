@@ -14,6 +14,7 @@ import numpy as np
 from retrieval.errors import ArgumentError
 from retrieval.paths import as_prefix
 from retrieval.results import Hit
+from retrieval.search.corpus import Corpus
 from retrieval.store import Entry, Snapshot
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Selection:
             key in metadata and _comparable(metadata[key]) == _comparable(value) for key, value in self.where.items()
         )
 
-    def name(self, snapshot: Snapshot, found: Iterable[Found], own: str | None, skip_own: bool) -> Iterator[Hit]:
+    def name(self, snapshot: Corpus, found: Iterable[Found], own: str | None, skip_own: bool) -> Iterator[Hit]:
         """A hit for each admitted id of each content, in order, the query's own id before its twins."""
         for slot, hit in found:
             for entry in sorted(snapshot.entries_of(slot), key=lambda entry: (entry.id != own, entry.id)):
