@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from retrieval.cluster.shards import Shards as Shards
     from retrieval.errors import ArgumentError as ArgumentError
+    from retrieval.errors import ClusterError as ClusterError
     from retrieval.errors import DamagedIndexError as DamagedIndexError
     from retrieval.errors import FitError as FitError
     from retrieval.errors import ImageError as ImageError
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "ArgumentError": "errors",
+    "ClusterError": "errors",
     "DamagedIndexError": "errors",
     "FitError": "errors",
     "ImageError": "errors",
@@ -40,6 +43,7 @@ _MODULES = {
     "StoreError": "errors",
     "UnknownIdError": "errors",
     "Index": "index",
+    "Shards": "cluster.shards",
     "Record": "indexing.records",
     "SyncReport": "indexing.reports",
     "align": "pairwise.alignment",

@@ -55,3 +55,7 @@ class PathError(RetrievalError):
 
 class StitchError(RetrievalError):
     """The photos make no panorama: none overlap, or the canvas would be too large."""
+
+
+class ClusterError(StoreError):
+    """A Dask cluster cannot be reached or has lost a shard. No partial answer was given, and no commit is lost."""

@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import islice, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, get_args
+from typing import TYPE_CHECKING, Any, Self
 
 from retrieval.errors import ArgumentError, RetrievalError
-from retrieval.images import Picture, Source, load
+from retrieval.images import Picture, load
 from retrieval.indexing import edits
 from retrieval.indexing.additions import Request, add_all, check_metadata
-from retrieval.indexing.intake import Intake, hold, path_of, upkeep_steps
+from retrieval.indexing.intake import Intake, extract, hold, upkeep_steps
 from retrieval.indexing.library import Library
 from retrieval.indexing.records import Record, read_info, read_records
 from retrieval.indexing.reports import Progress, SyncReport
 from retrieval.indexing.sync import Sync
-from retrieval.parallel import count_workers, ordered_map
 from retrieval.paths import AnyPath, as_prefix, canonical
-from retrieval.results import Effort, Hits
+from retrieval.queries import Answering, Searchable, rows
+from retrieval.results import Hits
 from retrieval.store import Store
 
 if TYPE_CHECKING:
-    from retrieval.extraction.extractor import Extractor
-    from retrieval.search.selection import Selector
+    from retrieval.cluster.connection import AnyCluster
+    from retrieval.search.selection import Selection, Selector
 
 
-class Index:
+class Index(Searchable):
     """A searchable collection of pictures, kept in a folder.
 
     Threads may share one, and any number of processes may read and write the same folder. Every change is durable
@@ -42,14 +41,13 @@ class Index:
 
         `workers` is the number of threads for calls on many pictures; by default, one per core.
         """
-        self.workers = count_workers(workers)
+        super().__init__(workers)
         if create and not readonly and not Store.exists(path):
             from retrieval.extraction import shipped_model
 
             self._store = Store.create(path, shipped_model())
         else:
             self._store = Store(path, readonly=readonly)
-        self._loaded_extractor: Extractor | None = None
         self._selector: Selector | None = None
 
     @classmethod
@@ -73,6 +71,11 @@ class Index:
     @property
     def path(self) -> Path:
         return self._store.path
+
+    @property
+    def paths(self) -> list[Path]:
+        """As for `Shards`."""
+        return [self.path]
 
     @property
     def readonly(self) -> bool:
@@ -102,19 +105,29 @@ class Index:
         exclude: str | Iterable[str] = (),
         reset_excludes: bool = False,
         prune: bool = False,
+        cluster: AnyCluster | None = None,
         progress: Progress | None = None,
     ) -> SyncReport:
         """Make the index agree with these folders or files; with none, with all that were synced before.
 
         `exclude` patterns are remembered until `reset_excludes`. A folder that seems to be on an absent drive keeps
         its entries, unless it is named with `prune`. `progress(done, total)` is called after each commit.
+        With `cluster`, a Dask scheduler's address, a cluster or a client, its workers extract the features.
         """
         named = list(dict.fromkeys(map(canonical, _flatten(paths))))
         if paths and not named:  # an empty list, as from a glob that matched nothing, does not mean "everything"
             return SyncReport()
-        sync = Sync(self._store, Intake(self._store, self._extractor))
-        sync.survey(named, [exclude] if isinstance(exclude, str) else list(exclude), reset_excludes, prune)
-        return sync.apply(self.workers, progress or (lambda done, total: None))
+        with ExitStack() as opened:
+            intake, threads = self._intake(), self.workers
+            if cluster is not None:
+                from retrieval.cluster.connection import Connection
+                from retrieval.cluster.intake import ClusterIntake
+
+                intake = ClusterIntake(self._store, opened.enter_context(Connection(cluster)))
+                threads = intake.threads
+            sync = Sync(self._store, intake)
+            sync.survey(named, [exclude] if isinstance(exclude, str) else list(exclude), reset_excludes, prune)
+            return sync.apply(threads, progress or (lambda done, total: None))
 
     def add(self, picture: Picture, id: str | None = None, metadata: Any = None, *, thumbnail: bool = False) -> str:
         """Put in a picture, replacing any with that id, and give the id: by default its path, or else its hash.
@@ -135,75 +148,7 @@ class Index:
         thumbnail: bool = False,
     ) -> list[str | RetrievalError]:
         """`add` on all cores, committing as it goes. Gives, in order, each picture's id or the error that it met."""
-        return self._add(
-            (Request(hold(p), i, m, thumbnail) for p, i, m in _rows(pictures, ids, metadata)), self.workers
-        )
-
-    def query(
-        self,
-        picture: Picture | None = None,
-        *,
-        id: AnyPath | None = None,
-        top: int = 10,
-        candidates: bool = False,
-        region: Sequence[float] | None = None,
-        under: AnyPath | None = None,
-        where: Mapping[str, Any] | None = None,
-        skip_self: bool = False,
-        effort: Effort = "normal",
-    ) -> Hits:
-        """The images that show the same thing as a picture, or as the stored image `id`, best first.
-
-        `candidates` adds results that are not verified. `region` is (x, y, width, height) in the query's pixels.
-        `under` keeps to a folder, and `where` to images whose metadata has all these values. `skip_self` leaves out
-        the query's own file, as asking by `id` always does.
-        """
-        from retrieval.search.engine import search
-        from retrieval.search.options import Options
-        from retrieval.search.selection import Selection, Selector
-
-        if (picture is None) == (id is None):
-            raise ArgumentError("give either a picture or an id to search with")
-        if isinstance(top, bool) or not hasattr(top, "__index__") or top < 1:
-            raise ArgumentError(f"top must be a whole number of at least 1, not {top!r}")
-        if effort not in get_args(Effort):
-            raise ArgumentError(f"effort must be one of {', '.join(get_args(Effort))}, not {effort!r}")
-        selection = Selection(None if under is None else canonical(under), {} if where is None else where)
-        source = None if picture is None else load(picture)
-        extractor = self._extractor()
-        self._selector = self._selector or Selector()
-        subject: Source | int
-        own: str | None
-        identical: int | None
-        with self._store.snapshot() as snapshot:
-            if source is None:
-                entry = edits.require(snapshot, id or "")
-                subject, own, identical = entry.slot, entry.id, entry.slot
-            else:
-                subject, own, identical = source, path_of(picture), snapshot.slot_of(source.digest)
-            allowed = self._selector.allowed(snapshot, selection)
-            skip_own = own is not None and (skip_self or source is None)
-            options = Options(
-                top=top + skip_own,
-                candidates=candidates,
-                effort=effort,
-                region=region,
-                allowed=allowed,
-                identical=identical if allowed is None or (identical is not None and allowed[identical]) else None,
-            )
-            found, warnings = search(snapshot, extractor, subject, options)
-            return Hits(islice(selection.name(snapshot, found, own, skip_own), top), warnings)
-
-    def query_many(self, pictures: Iterable[Picture], **options: Any) -> list[Hits | RetrievalError]:
-        """`query` on all cores, with its options. Gives, in order, each picture's hits or the error that it met."""
-
-        def attempt(picture: Picture | RetrievalError) -> Hits | RetrievalError:
-            try:
-                return picture if isinstance(picture, RetrievalError) else self.query(picture, **options)
-            except RetrievalError as error:
-                return error.with_traceback(None)  # whose frames hold the picture
-
-        return list(ordered_map(attempt, (hold(picture) for (picture,) in _rows(pictures)), self.workers))
+        return self._add((Request(hold(p), i, m, thumbnail) for p, i, m in rows(pictures, ids, metadata)), self.workers)
 
     def correspondences(
         self,
@@ -302,33 +247,22 @@ class Index:
             return edits.merge(self._store, [source._store for source in sources])
 
     def _add(self, requests: Iterable[Request], workers: int) -> list[str | RetrievalError]:
-        return add_all(self._store, Intake(self._store, self._extractor), requests, workers)
+        return add_all(self._store, self._intake(), requests, workers)
 
-    def _extractor(self) -> Extractor:
-        """Made at first use, since it loads numba. Threads that race make one each, which does no harm."""
-        if self._loaded_extractor is None:
-            from retrieval.extraction.extractor import Extractor
+    def _intake(self) -> Intake:
+        return Intake(self._store, lambda source: extract(self._extractor, source))
 
-            self._loaded_extractor = Extractor(self._store.model())
-        return self._loaded_extractor
+    def _model(self) -> bytes:
+        return self._store.model()
+
+    def _answer(self, selection: Selection, answering: Answering) -> Hits:
+        from retrieval.search.selection import Selector
+
+        self._selector = self._selector or Selector()
+        with self._store.snapshot() as snapshot:
+            return answering(snapshot, self._selector.allowed(snapshot, selection))
 
 
 def _flatten(paths: Iterable[AnyPath | Iterable[AnyPath]]) -> Iterator[Any]:
     for path in paths:
         yield from path if isinstance(path, Iterable) and not isinstance(path, str | bytes) else [path]
-
-
-def _rows(pictures: Iterable[Picture], *columns: Iterable[Any] | None) -> Iterator[tuple[Any, ...]]:
-    """Each picture with its item of each column, or with None where a whole column is not given."""
-    if any(isinstance(column, str | bytes | os.PathLike | dict) for column in (pictures, *columns)):
-        raise ArgumentError("give pictures, ids and metadata as lists, with one item for each picture")
-    given = [column for column in (pictures, *columns) if column is not None]
-    uneven = ArgumentError("there must be as many ids and items of metadata as pictures")
-    if len({len(column) for column in given if isinstance(column, Sequence)}) > 1:
-        raise uneven
-    iterators = [repeat(None) if column is None else iter(column) for column in columns]
-    for picture in pictures:
-        try:
-            yield picture, *[next(iterator) for iterator in iterators]
-        except StopIteration:
-            raise uneven from None

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Json, Quiet, Workers, open_index
+from retrieval.cli.options import DEFAULT_INDEX, Cluster, IndexPath, Json, Quiet, Workers, open_index
 from retrieval.cli.output import emit, quoted, say, warn
 from retrieval.cli.process import keep_opencv_on_one_thread
 from retrieval.cli.progress import Bar
@@ -28,6 +28,7 @@ def index(
     prune: Annotated[bool, typer.Option("--prune", help="Drop PATH's missing files even if it seems offline.")] = False,
     train: Annotated[bool, typer.Option("--train", help="Fit a new index's forest to these photos.")] = False,
     index_path: IndexPath = DEFAULT_INDEX,
+    cluster: Cluster = None,
     workers: Workers = None,
     as_json: Json = False,
     quiet: Quiet = False,
@@ -46,7 +47,9 @@ def index(
     if paths:
         _create(index_path, paths, exclude, train, quiet)
     with open_index(index_path, writable=True, workers=workers) as opened, Bar("Indexing", quiet) as bar:
-        report = opened.sync(*paths, exclude=exclude, reset_excludes=reset_excludes, prune=prune, progress=bar)
+        report = opened.sync(
+            *paths, exclude=exclude, reset_excludes=reset_excludes, prune=prune, cluster=cluster, progress=bar
+        )
         whereabouts = f"The index in {os.path.abspath(index_path)} holds {count(len(opened), 'image')}."
     _warn_of_problems(report, paths)
     if as_json:

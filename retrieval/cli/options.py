@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,9 +10,11 @@ from retrieval.cli.process import keep_opencv_on_one_thread
 from retrieval.cli.progress import announce_compiling
 
 if TYPE_CHECKING:
+    from retrieval.cluster.shards import Shards
     from retrieval.index import Index
 
 DEFAULT_INDEX = Path("index_data")
+INDEX_VARIABLE = "RETRIEVAL_INDEX"
 
 
 def _unless_quiet(context: typer.Context, quiet: bool) -> bool:
@@ -20,8 +23,13 @@ def _unless_quiet(context: typer.Context, quiet: bool) -> bool:
     return quiet
 
 
-IndexPath = Annotated[
-    Path, typer.Option("--index", envvar="RETRIEVAL_INDEX", metavar="DIR", help="The index's folder.")
+IndexPath = Annotated[Path, typer.Option("--index", envvar=INDEX_VARIABLE, metavar="DIR", help="The index's folder.")]
+IndexPaths = Annotated[
+    list[Path] | None,
+    typer.Option("--index", metavar="DIR", help="The index's folder, as for `index`. Repeat it to search several."),
+]
+Cluster = Annotated[
+    str | None, typer.Option("--cluster", metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
 ]
 Workers = Annotated[
     int | None,
@@ -39,3 +47,14 @@ def open_index(path: Path, *, writable: bool = False, workers: int | None = None
 
     keep_opencv_on_one_thread()
     return Index(path, readonly=not writable, create=False, workers=workers)
+
+
+def open_indexes(paths: list[Path] | None, cluster: str | None, workers: int | None) -> "Index | Shards":
+    """For searching. The variable is read here, since a repeatable option would split it into several paths."""
+    paths = paths or [Path(os.environ.get(INDEX_VARIABLE) or DEFAULT_INDEX)]
+    if len(paths) == 1 and cluster is None:
+        return open_index(paths[0], workers=workers)
+    keep_opencv_on_one_thread()
+    from retrieval.cluster.shards import Shards
+
+    return Shards(paths, cluster=cluster, workers=workers)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from retrieval.cli.options import DEFAULT_INDEX, Html, IndexPath, Json, Quiet, Under, Workers, open_index
+from retrieval.cli.options import Cluster, Html, IndexPaths, Json, Quiet, Under, Workers, open_indexes
 from retrieval.cli.output import emit, say, warn
 from retrieval.errors import ArgumentError, ImageError, PathError, RetrievalError, StoreError
 from retrieval.wording import WARNINGS
 
 if TYPE_CHECKING:
-    from retrieval.index import Index
+    from retrieval.queries import Searchable
     from retrieval.results import Hit, Hits
 
 CHECK_FILE = "; check that it opens in a picture viewer"
@@ -50,7 +50,8 @@ def query(
     skip_self: Annotated[bool, typer.Option("--skip-self", help="Leave out the query's own file.")] = False,
     effort: Annotated[Effort, typer.Option(help="How hard to look for other viewpoints.")] = Effort.normal,
     html: Html = None,
-    index_path: IndexPath = DEFAULT_INDEX,
+    index_paths: IndexPaths = None,
+    cluster: Cluster = None,
     workers: Workers = None,
     as_json: Json = False,
     quiet: Quiet = False,
@@ -61,6 +62,7 @@ def query(
     Example:
       retrieve query screenshot.png --top 3
     """
+    from retrieval.index import Index
     from retrieval.parallel import ordered_map
 
     images, ids = images or [], ids or []
@@ -77,8 +79,8 @@ def query(
         "effort": effort.value,
     }
     failed = False
-    with open_index(index_path, workers=workers) as index:
-        if not quiet and next(index.records(under=under, limit=1), None) is None:
+    with open_indexes(index_paths, cluster, workers) as index:
+        if not quiet and not (any(index.records(under=under, limit=1)) if isinstance(index, Index) else len(index)):
             warn(f"The index holds no images{f' under {under}' if under else ''}; add some with: retrieve index PATH")
         questions = [*_questions(images), *(Question(id, {"id": id}) for id in ids)]
         report = []
@@ -129,7 +131,7 @@ def _questions(images: list[str]) -> Iterator[Question]:
             yield Question(image, PathError("the folder holds no pictures; name one that does"))
 
 
-def _ask(index: "Index", question: Question, options: dict[str, Any]) -> "Hits | RetrievalError":
+def _ask(index: "Searchable", question: Question, options: dict[str, Any]) -> "Hits | RetrievalError":
     if isinstance(question.subject, RetrievalError):
         return question.subject
     try:

@@ -7,10 +7,11 @@ from retrieval.errors import ArgumentError, PathError, UnknownIdError
 from retrieval.indexing.library import Library
 from retrieval.indexing.stamps import identity
 from retrieval.paths import AnyPath, as_prefix, canonical, rebased
+from retrieval.search.corpus import Corpus
 from retrieval.store import Entry, Reader, Store, Writer
 
 
-def find(reader: Reader, name: AnyPath) -> Entry | None:
+def find(reader: Reader | Corpus, name: AnyPath) -> Entry | None:
     """The entry with this id, or else that of the file with this path, however it is spelled."""
     if isinstance(name, str) and name and (entry := reader.entry(name)):
         return entry
@@ -20,7 +21,7 @@ def find(reader: Reader, name: AnyPath) -> Entry | None:
         return None
 
 
-def require(reader: Reader, name: AnyPath) -> Entry:
+def require(reader: Reader | Corpus, name: AnyPath) -> Entry:
     if entry := find(reader, name):
         return entry
     raise UnknownIdError(f"no image in the index has the id {str(name)!r}; `retrieve list` shows the ids")

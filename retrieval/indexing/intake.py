@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 from retrieval.errors import RetrievalError
@@ -43,12 +43,23 @@ class Prepared:
         return writer.add_content(self.digest, self.size, self.fingerprint)
 
 
+class Extracted(NamedTuple):
+    fingerprint: Fingerprint
+    pages: int
+
+
+def extract(extractor: Callable[[], Extractor], source: Source) -> Extracted:
+    """`extractor` is called only once the picture has been decoded, since it loads numba."""
+    pixels = decode(source, WORKING_AREA)
+    return Extracted(extractor().fingerprint(pixels), pixels.pages)
+
+
 class Intake:
     """Prepares the pictures of one run, on any number of threads."""
 
-    def __init__(self, store: Store, extractor: Callable[[], Extractor]) -> None:
+    def __init__(self, store: Store, extract: Callable[[Source], Extracted]) -> None:
         self._store = store
-        self._extractor = extractor  # called only once a picture has been decoded, since it loads numba
+        self._extract = extract
         self._uncommitted: WeakValueDictionary[bytes, Prepared] = WeakValueDictionary()
         self._lock = threading.Lock()
 
@@ -59,8 +70,7 @@ class Intake:
             if prepared.fingerprint is None:
                 prepared.fingerprint = self._stored(source.digest)
             if prepared.fingerprint is None:
-                pixels = decode(source, WORKING_AREA)
-                prepared.fingerprint, prepared.pages = self._extractor().fingerprint(pixels), pixels.pages
+                prepared.fingerprint, prepared.pages = self._extract(source)
         return prepared
 
     def _stored(self, digest: bytes) -> Fingerprint | None:

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from retrieval.indexing.library import Library
+from retrieval.search.corpus import Corpus
 from retrieval.store import FORMAT, Entry, Reader, Store
 
 PAGE = 1000  # ids per transaction: one left open by a slow consumer would stop the reuse of freed pages
@@ -27,7 +28,7 @@ class Record:
     metadata: Any
 
     @classmethod
-    def read(cls, reader: Reader, entry: Entry) -> "Record":
+    def read(cls, reader: Reader | Corpus, entry: Entry) -> "Record":
         digest, size, width, height, features = reader.content(entry.slot)
         path = entry.id if entry.stamp else None
         return cls(entry.id, path, width, height, size, features, digest.hex(), entry.metadata)

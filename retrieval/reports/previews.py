@@ -10,6 +10,7 @@ from retrieval.images import Source, decode, encode_jpeg, load
 from retrieval.wording import ABSENCES
 
 if TYPE_CHECKING:
+    from retrieval.cluster.shards import Shards
     from retrieval.index import Index
     from retrieval.indexing.records import Record
 
@@ -31,7 +32,7 @@ def file_stamp(path: str | None) -> tuple[int, int, int] | None:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def source_of(index: Index, record: Record) -> Source:
+def source_of(index: Index | Shards, record: Record) -> Source:
     """The image's file, only if it still holds the bytes that were indexed; else the thumbnail kept for it."""
     reason = "not_kept"
     if record.path:

@@ -19,6 +19,7 @@ from retrieval.results import Hit, Hits, Polygon
 from retrieval.wording import KINDS, WARNINGS, confidence_in_words, count, size
 
 if TYPE_CHECKING:
+    from retrieval.cluster.shards import Shards
     from retrieval.index import Index
 
 PICTURE_BYTES = 18 << 20  # of one report: mail servers commonly refuse 25 MB
@@ -43,17 +44,18 @@ class Frame(NamedTuple):
     outline: Polygon | None
 
 
-def check_report_path(path: AnyPath, index: Index, inputs: Iterable[object] = ()) -> None:
+def check_report_path(path: AnyPath, index: Index | Shards, inputs: Iterable[object] = ()) -> None:
     """Refuse to write over an input, any other picture, or the index."""
     check_output(path, inputs)
     name = os.fspath(path)
     if looks_like_picture(name) or (os.path.exists(name) and name in index):
         raise ArgumentError(f"{name!r} is a picture; choose another name for the report")
-    if is_within(canonical(name), canonical(index.path)) and not name.lower().endswith((".html", ".htm")):
+    is_inside = any(is_within(canonical(name), canonical(folder)) for folder in index.paths)
+    if is_inside and not name.lower().endswith((".html", ".htm")):
         raise ArgumentError(f"{name!r} lies in the index's folder; end the report's name in .html")
 
 
-def write_query_report(path: AnyPath, index: Index, answers: Sequence[Answer]) -> None:
+def write_query_report(path: AnyPath, index: Index | Shards, answers: Sequence[Answer]) -> None:
     """Show each query beside its results, with the matched areas outlined."""
     report, sections = _Report(index), []
     for name, picture, hits in answers:
@@ -97,7 +99,7 @@ def _facts(hit: Hit) -> list[str]:
 class _Report:
     """Lays out cards first and draws their pictures afterwards, on all cores, for as long as there is room."""
 
-    def __init__(self, index: Index) -> None:
+    def __init__(self, index: Index | Shards) -> None:
         self._index = index
         self._frames: list[Frame] = []
 

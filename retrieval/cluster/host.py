@@ -1,0 +1,100 @@
+"""What runs on a Dask worker to keep shards open there.
+
+A query makes dozens of small calls, so they go straight to a handler on the worker: as tasks, each would cost ten
+times as much, and would wait for ever for a worker that has died.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import os
+import pickle
+import socket
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import retrieval
+from retrieval.cluster.shard import Question, Shard, Visit
+from retrieval.errors import ClusterError, MissingIndexError, RetrievalError
+from retrieval.store import Store
+
+HANDLER = "retrieval_shards"
+LEASE_SECONDS = 600  # ends the visit of a client that died, since an open snapshot stops writers from reusing space
+
+
+class Holding(NamedTuple):
+    """A folder as one worker sees it."""
+
+    place: tuple[str, str]  # the machine, and the real path
+    contents: bytes  # a hash, equal for copies of an index
+
+
+class Lease(NamedTuple):
+    visit: Visit
+    timer: threading.Timer
+    in_use: threading.Lock  # a scan may outlast its caller's patience, and reads the snapshot's memory directly
+
+
+Key = tuple[str, str]  # a client or one of its queries, and a path
+_shards: dict[Key, Shard] = {}
+_leases: dict[Key, Lease] = {}
+_opening = threading.Lock()
+
+
+async def enlist(version: str, paths: Sequence[str], dask_worker: Any) -> dict[str, Holding | RetrievalError]:
+    """Install the handler, and tell which of these folders hold an index here."""
+    if version != retrieval.__version__:
+        mismatch = ClusterError(f"a worker has retrieval {retrieval.__version__}; install {version} there, as here")
+        return dict.fromkeys(paths, mismatch)
+    dask_worker.handlers[HANDLER] = _handle
+    found = await asyncio.to_thread(lambda: {path: _attempt(_holding, path) for path in paths})
+    return {path: holding for path, holding in found.items() if not isinstance(holding, MissingIndexError)}
+
+
+async def _handle(call: bytes) -> bytes:
+    return pickle.dumps(await asyncio.to_thread(_attempt, pickle.loads(call)))
+
+
+def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except RetrievalError as error:
+        return error.with_traceback(None)
+
+
+def _holding(path: str) -> Holding:
+    with Store(path, readonly=True) as store, store.snapshot() as snapshot:
+        contents = hashlib.sha256(b"%d " % len(snapshot) + snapshot.tiebreaks.tobytes()).digest()
+    return Holding((socket.gethostname(), os.path.realpath(path)), contents)
+
+
+def begin(client: str, query: str, path: str, question: Question) -> Any:
+    """Answer a query's first question, and hold the shard's state for its others."""
+    with _opening:
+        shard = _shards[client, path] = _shards.get((client, path)) or Shard(path)
+    timer = threading.Timer(LEASE_SECONDS, end, (query, path))
+    _leases[query, path] = Lease(Visit(shard, shard.store.snapshot()), timer, threading.Lock())
+    timer.daemon = True
+    timer.start()
+    return answer(query, path, question)
+
+
+def answer(query: str, path: str, question: Question) -> Any:
+    if lease := _leases.get((query, path)):
+        with lease.in_use:
+            return question(lease.visit)
+    raise ClusterError(f"the worker with {path} was restarted, or the query took over {LEASE_SECONDS} s; try again")
+
+
+def end(query: str, path: str) -> None:
+    if lease := _leases.pop((query, path), None):
+        lease.timer.cancel()
+        with lease.in_use:
+            lease.visit.snapshot.close()
+
+
+def close(client: str, path: str) -> None:
+    if shard := _shards.pop((client, path), None):
+        shard.store.close()

@@ -1,0 +1,132 @@
+"""The calls that search one index, or several as one."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice, repeat
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args
+
+from retrieval.errors import ArgumentError, RetrievalError
+from retrieval.images import Picture, Source, load
+from retrieval.indexing import edits
+from retrieval.indexing.intake import hold, path_of
+from retrieval.parallel import count_workers, ordered_map
+from retrieval.paths import AnyPath, canonical
+from retrieval.results import Effort, Hits
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from retrieval.extraction.extractor import Extractor
+    from retrieval.search.corpus import Corpus
+    from retrieval.search.selection import Selection
+
+Answering: TypeAlias = "Callable[[Corpus, np.ndarray | None], Hits]"
+
+
+class Searchable(ABC):
+    """What `Index` and `Shards` have in common."""
+
+    def __init__(self, workers: int | None) -> None:
+        self.workers = count_workers(workers)
+        self._loaded_extractor: Extractor | None = None
+
+    def query(
+        self,
+        picture: Picture | None = None,
+        *,
+        id: AnyPath | None = None,
+        top: int = 10,
+        candidates: bool = False,
+        region: Sequence[float] | None = None,
+        under: AnyPath | None = None,
+        where: Mapping[str, Any] | None = None,
+        skip_self: bool = False,
+        effort: Effort = "normal",
+    ) -> Hits:
+        """The images that show the same thing as a picture, or as the stored image `id`, best first.
+
+        `candidates` adds results that are not verified. `region` is (x, y, width, height) in the query's pixels.
+        `under` keeps to a folder, and `where` to images whose metadata has all these values. `skip_self` leaves out
+        the query's own file, as asking by `id` always does.
+        """
+        from retrieval.search.engine import search
+        from retrieval.search.options import Options
+        from retrieval.search.selection import Selection
+
+        if (picture is None) == (id is None):
+            raise ArgumentError("give either a picture or an id to search with")
+        if isinstance(top, bool) or not hasattr(top, "__index__") or top < 1:
+            raise ArgumentError(f"top must be a whole number of at least 1, not {top!r}")
+        if effort not in get_args(Effort):
+            raise ArgumentError(f"effort must be one of {', '.join(get_args(Effort))}, not {effort!r}")
+        selection = Selection(None if under is None else canonical(under), {} if where is None else where)
+        source = None if picture is None else load(picture)
+        extractor = self._extractor()
+
+        def answering(snapshot: Corpus, allowed: np.ndarray | None) -> Hits:
+            subject: Source | int
+            own: str | None
+            identical: int | None
+            if source is None:
+                entry = edits.require(snapshot, id or "")
+                subject, own, identical = entry.slot, entry.id, entry.slot
+            else:
+                subject, own, identical = source, path_of(picture), snapshot.slot_of(source.digest)
+            skip_own = own is not None and (skip_self or source is None)
+            options = Options(
+                top=top + skip_own,
+                candidates=candidates,
+                effort=effort,
+                region=region,
+                allowed=allowed,
+                identical=identical if allowed is None or (identical is not None and allowed[identical]) else None,
+            )
+            found, warnings = search(snapshot, extractor, subject, options)
+            return Hits(islice(selection.name(snapshot, found, own, skip_own), top), warnings)
+
+        return self._answer(selection, answering)
+
+    def query_many(self, pictures: Iterable[Picture], **options: Any) -> list[Hits | RetrievalError]:
+        """`query` on all cores, with its options. Gives, in order, each picture's hits or the error that it met."""
+
+        def attempt(picture: Picture | RetrievalError) -> Hits | RetrievalError:
+            try:
+                return picture if isinstance(picture, RetrievalError) else self.query(picture, **options)
+            except RetrievalError as error:
+                return error.with_traceback(None)  # whose frames hold the picture
+
+        return list(ordered_map(attempt, (hold(picture) for (picture,) in rows(pictures)), self.workers))
+
+    @abstractmethod
+    def _answer(self, selection: Selection, answering: Answering) -> Hits:
+        """Call `answering` with one state of the images, and the mask of the slots that the selection admits."""
+
+    @abstractmethod
+    def _model(self) -> bytes: ...
+
+    def _extractor(self) -> Extractor:
+        """Made at first use, since it loads numba. Threads that race make one each, which does no harm."""
+        if self._loaded_extractor is None:
+            from retrieval.extraction.extractor import Extractor
+
+            self._loaded_extractor = Extractor(self._model())
+        return self._loaded_extractor
+
+
+def rows(pictures: Iterable[Picture], *columns: Iterable[Any] | None) -> Iterator[tuple[Any, ...]]:
+    """Each picture with its item of each column, or with None where a whole column is not given."""
+    if any(isinstance(column, str | bytes | os.PathLike | dict) for column in (pictures, *columns)):
+        raise ArgumentError("give pictures, ids and metadata as lists, with one item for each picture")
+    given = [column for column in (pictures, *columns) if column is not None]
+    uneven = ArgumentError("there must be as many ids and items of metadata as pictures")
+    if len({len(column) for column in given if isinstance(column, Sequence)}) > 1:
+        raise uneven
+    iterators = [repeat(None) if column is None else iter(column) for column in columns]
+    for picture in pictures:
+        try:
+            yield picture, *[next(iterator) for iterator in iterators]
+        except StopIteration:
+            raise uneven from None
