@@ -78,6 +78,8 @@ def relocate(writer: Writer, old: AnyPath, new: AnyPath) -> int:
 
 def merge(store: Store, sources: Sequence[Store]) -> int:
     """Copy in other indexes, one after the other, and count their images."""
+    for source in sources:  # one that is refused must stop the merge before anything is copied
+        store.require_mergeable(source)
     copied = 0
     for source in sources:
         copied += store.merge(source)

@@ -129,17 +129,20 @@ class Store:
         with self.write():  # lets go of the old generation, and sweeps it away
             pass
 
-    def merge(self, other: "Store") -> int:
-        """Copy another index's images, and give their number. On the same id, the other's entry wins.
-
-        Its tombstones are copied too, except for ids that are here. Its settings are not.
-        """
+    def require_mergeable(self, other: "Store") -> None:
         if other._model_digest != self._model_digest:
             raise StoreError(
                 f"The indexes in {self.path} and {other.path} have different forests: index the images again instead."
             )
         if self.path.samefile(other.path):
             raise ArgumentError(f"{other.path} is the index itself: name another one to merge into it.")
+
+    def merge(self, other: "Store") -> int:
+        """Copy another index's images, and give their number. On the same id, the other's entry wins.
+
+        Its tombstones are copied too, except for ids that are here. Its settings are not.
+        """
+        self.require_mergeable(other)
         with other.snapshot() as source:
             self._copy_images(source)
             with self.write() as writer:
