@@ -27,6 +27,10 @@ class Fingerprint:
     luma: np.ndarray  # (h, w) uint8, a few thousand pixels
     chroma: np.ndarray  # (h', w', 2) uint8, coarser still
 
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
     def __len__(self) -> int:
         return len(self.cells)
 

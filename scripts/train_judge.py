@@ -17,18 +17,22 @@ from synthetic.networks import fit_committee
 from synthetic.pairs import PHOTOS_PER_PAIR, Relation, make_pair
 
 from retrieval.extraction import shipped_model
-from retrieval.extraction.extractor import shipped_extractor
+from retrieval.extraction.extractor import featureless, find_features, shipped_extractor
+from retrieval.features.records import Features
+from retrieval.fingerprint import Fingerprint
 from retrieval.images import decode, load
+from retrieval.parallel import count_workers, ordered_map
 from retrieval.search.ballot import Ballot
-from retrieval.search.engine import PLANS
 from retrieval.search.evidence import Evidence
 from retrieval.search.judge import JUDGE_FILE, Committee, Judge
 from retrieval.search.subject import Subject
 from retrieval.search.verification import SURE_COPY, cases, probability
-from retrieval.search.views import View
-from retrieval.store import Store
+from retrieval.search.views import Query, View
+from retrieval.sizes import WORKING_AREA
+from retrieval.store import Snapshot, Store
 
 HELD_OUT = 0.2
+STRANGERS = 8  # for each search: about as many as a real one verifies
 FOR_COPIES_ONLY = {"turn", "left out"}  # habits of editors, which say nothing about what a picture shows
 PLOT = Path(__file__).parent.parent / "docs" / "img" / "calibration.png"
 
@@ -39,37 +43,70 @@ class Example(NamedTuple):
     evidence: Evidence
 
 
-def examples(photos: list[Path], count: int, seed: int) -> Iterator[Example]:
-    extractor, plan = shipped_extractor(), PLANS["normal"]
+class Trial(NamedTuple):
+    """A generated pair, reduced to what a search needs of it."""
+
+    recipe: str
+    relation: Relation
+    photos: np.ndarray  # which ones it was made from
+    indexed: Fingerprint
+    asked: Fingerprint
+    features: Features  # of the asked picture, with descriptors as bytes to save memory
+
+
+def generate(photos: list[Path], count: int, seed: int) -> list[Trial]:
+    layouts = np.array(
+        [cv2.resize(decode(load(photo), 1000).rgb, (4, 4), interpolation=cv2.INTER_AREA).ravel() for photo in photos]
+    )
+
+    def trial(number: int) -> Trial:
+        rng = np.random.default_rng([seed, number])
+        chosen = rng.choice(len(photos), PHOTOS_PER_PAIR + 30, replace=False)
+        gaps = abs(layouts[chosen[PHOTOS_PER_PAIR - 1 :]] - layouts[chosen[0]].astype(int)).sum(1)
+        if rng.random() < 0.5:  # the hardest lookalikes also share their colours
+            chosen[PHOTOS_PER_PAIR - 1] = chosen[PHOTOS_PER_PAIR - 1 + gaps.argmin()]
+        chosen = chosen[:PHOTOS_PER_PAIR]
+        recipe, (first, second, relation) = make_pair([decode(load(photos[i])).rgb for i in chosen], rng)
+        indexed, asked = (decode(load(picture), WORKING_AREA) for picture in (first, second))
+        frames, descriptors = find_features(asked)
+        features = Features(frames, np.rint(255 * descriptors).astype(np.uint8))
+        return Trial(recipe, relation, chosen, shipped_extractor().fingerprint(indexed), featureless(asked), features)
+
+    return list(ordered_map(trial, range(count), count_workers(None)))
+
+
+def examine(trials: list[Trial]) -> list[Example]:
+    photos = np.array([trial.photos for trial in trials])
     with tempfile.TemporaryDirectory() as folder, Store.create(folder, shipped_model()) as store:
-        asked, used = [], np.zeros((count, len(photos)), bool)
         with store.write() as writer:
-            for slot in range(count):
-                rng = np.random.default_rng([seed, slot])
-                chosen = rng.choice(len(photos), PHOTOS_PER_PAIR, replace=False)
-                recipe, (first, second, relation) = make_pair([decode(load(photos[i])).rgb for i in chosen], rng)
-                picture = extractor.fingerprint(decode(load(first)))
-                writer.put(str(slot), writer.add_content(slot.to_bytes(16), 0, picture))
-                asked.append((recipe, relation, cv2.imencode(".bmp", second[..., ::-1])[1].tobytes()))
-                used[slot, chosen] = True
+            for slot, trial in enumerate(trials):
+                writer.put(str(slot), writer.add_content(slot.to_bytes(16), 0, trial.indexed))
         store.upkeep()
-        with store.snapshot() as snapshot:
-            for slot, (recipe, relation, second) in enumerate(asked):
-                subject, allowed = Subject.read(extractor, load(second)), ~used[:, used[slot]].any(1)
-                allowed[slot] = True  # pairs that share a photo with this one have no certain label
-                ballot, own = Ballot(snapshot, extractor.model, allowed), []
-                looks = (subject.upright, plan.probes, plan.patience), (subject.mirrored, plan.mirror_probes, 2)
-                for query, probes, patience in looks:
-                    leaders = ballot.leaders(ballot.vote(query, probes), patience)
-                    for other in {*leaders, slot} if relation == "different" else leaders:
-                        for case in cases(query, View.of(snapshot.fingerprint(other))):
-                            if other == slot:
-                                own.append(case.evidence)
-                            else:
-                                yield Example("strangers", "different", case.evidence)
-                own.sort(key=lambda evidence: -evidence["likeness"])
-                for evidence in own if relation == "different" else own[:1]:  # a true pair has one right transform
-                    yield Example(recipe, relation, evidence)
+
+        def search(slot: int) -> list[Example]:
+            allowed = ~np.isin(photos, photos[slot]).any(1)  # pairs that share a photo have no certain label
+            allowed[slot] = True
+            with store.snapshot() as snapshot:
+                return list(_examples(snapshot, trials[slot], slot, allowed))
+
+        return [one for found in ordered_map(search, range(len(trials)), count_workers(None)) for one in found]
+
+
+def _examples(snapshot: Snapshot, trial: Trial, slot: int, allowed: np.ndarray) -> Iterator[Example]:
+    extractor, (frames, descriptors), own = shipped_extractor(), trial.features, []
+    upright = Query.fresh(extractor.model, trial.asked, Features(frames, descriptors / np.float32(255)), np.eye(3))
+    subject, ballot = Subject(extractor, upright, (0, 0)), Ballot(snapshot, extractor.model, allowed)
+    for query, probes, strangers in (subject.upright, 10, STRANGERS), (subject.mirrored, 3, 2):
+        leaders = ballot.leaders(ballot.vote(query, probes), 5 * strangers)
+        for other in leaders[:strangers]:
+            if other != slot:
+                for case in cases(query, View.of(snapshot.fingerprint(other))):
+                    yield Example("strangers", "different", case.evidence)
+        if slot in leaders or trial.relation == "different":
+            own += [case.evidence for case in cases(query, View.of(trial.indexed))]
+    own.sort(key=lambda evidence: -evidence["distinct likeness"])
+    for evidence in own if trial.relation == "different" else own[:1]:  # a true pair has one right transform
+        yield Example(trial.recipe, trial.relation, evidence)
 
 
 def table(listed: list[Example], measures: list[str]) -> np.ndarray:

@@ -9,10 +9,10 @@ from retrieval.extraction.extractor import shipped_extractor
 from retrieval.geometry.transforms import transform_points
 from retrieval.images import Source
 from retrieval.results import Effort, Hit
-from retrieval.search.engine import PLANS
-from retrieval.search.hits import Match, candidate_hit, identical_match, verified_hit
+from retrieval.search.hits import Doubt, Match, candidate_hit, identical_match, verified_hit
 from retrieval.search.options import Options
 from retrieval.search.pairing import pair_up as pair_by_sketches
+from retrieval.search.plans import PLANS
 from retrieval.search.subject import Subject
 from retrieval.search.verification import Verdict, probability, stronger, verify
 from retrieval.search.views import Query
@@ -50,18 +50,18 @@ def compare(
         return verify(query, image, np.ascontiguousarray(given, np.int64))
 
     best = look(subject.upright)
-    if effort == "thorough" or not (best and best.verified and best.inliers > CLEARLY_UPRIGHT):
+    if plan.exhaustive or not (best and best.verified and best.inliers > CLEARLY_UPRIGHT):
         best = stronger(best, look(subject.mirrored))
-    if effort == "thorough" or not (best and best.verified):
-        for query in (*subject.tilted(plan.tilts), *(subject.closer() if effort == "thorough" else ())):
+    if plan.exhaustive or not (best and best.verified):
+        for query in (*subject.tilted(plan.tilts), *(subject.closer() if plan.exhaustive else ())):
             best = stronger(best, look(query))
 
     if subject.source and other.source and subject.source.digest == other.source.digest:
-        hit = verified_hit(subject, identical_match(subject, image.picture))
+        hit = verified_hit(subject, identical_match(subject))
     elif best and best.verified:
         hit = verified_hit(subject, Match.of(best))
     else:
-        hit = candidate_hit(*other.size, round(probability(best.log_odds), 6) if best else 0.0, best)
+        hit = candidate_hit(*other.size, round(probability(best.log_odds), 6) if best else 0.0, Doubt.of(best))
     return Comparison(hit, *_correspondences(best))
 
 

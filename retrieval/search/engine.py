@@ -1,5 +1,7 @@
 """One query from start to finish: vote, verify down the votes, look again where that pays, expand, rank."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,34 +12,22 @@ from retrieval.results import Hit
 from retrieval.search.ballot import Ballot
 from retrieval.search.corpus import Corpus
 from retrieval.search.expansion import Lender, verify_through
-from retrieval.search.hits import Match, candidate_hit, identical_match, verified_hit
+from retrieval.search.hits import Doubt, Match, candidate_hit, identical_match, verified_hit
 from retrieval.search.options import Options
-from retrieval.search.subject import TILTS, Subject
-from retrieval.search.verification import Verdict, stronger, verify
+from retrieval.search.palette import palette, palette_likeness
+from retrieval.search.plans import PLANS, Look, Plan
+from retrieval.search.subject import Subject
+from retrieval.search.verification import verify
 from retrieval.search.views import Query, View
 
 FEW_FEATURES = 20  # with fewer, finding nothing says little
 SPARE = 10  # matches beyond `top` to look for: votes and verdicts do not order them quite alike
 CROWD = 24  # this many matches take up much of each feature's neighbours, so the others get a vote without them
-
-
-class Plan(NamedTuple):
-    probes: int  # cells for each feature
-    patience: int  # failures in a row that end a walk down the votes
-    mirror_probes: int
-    mirror_patience: int
-    tilts: int
-    rounds: int  # of expansion
-    lenders: int  # in each round
-
-
-PLANS = {
-    "fast": Plan(probes=8, patience=4, mirror_probes=3, mirror_patience=1, tilts=0, rounds=0, lenders=0),
-    "normal": Plan(probes=16, patience=8, mirror_probes=3, mirror_patience=2, tilts=2, rounds=3, lenders=8),
-    "thorough": Plan(
-        probes=48, patience=30, mirror_probes=16, mirror_patience=8, tilts=len(TILTS), rounds=4, lenders=16
-    ),
-}
+CHANCE_RANK, STANDS_OUT = 30, 1.5  # the votes at that rank are taken for chance, and that multiple of them is not
+PROMISING_MISS = 1 / 4  # of a failure: lookalikes stand out too, and the true match may be just behind them
+LONG_LIST = 50  # a larger `top` asks for the weak matches too: it gets the deeper look and more patience
+LENT_FEATURES, LENDER_PROBES = 1000, 6
+COLOUR_WEIGHT, COLOURED = 2.0, 100  # how many candidates are reordered by their colours, and how strongly
 
 
 class Found(NamedTuple):
@@ -54,113 +44,126 @@ class Search:
     def __init__(self, snapshot: Corpus, subject: Subject, options: Options, plan: Plan) -> None:
         self.snapshot, self.subject, self.options, self.plan = snapshot, subject, options, plan
         self.ballot = Ballot(snapshot, subject.extractor.model, options.allowed)
+        self.wanted = options.top + SPARE
         self.votes = np.zeros(len(snapshot.feature_counts), np.float32)
         self.matches: dict[int, Match] = {}
-        self.rejected: dict[int, Verdict | None] = {}
-        self.wanted = options.top + SPARE
+        self.doubts: dict[int, Doubt] = {}
+        self.tried: dict[tuple[Query, int], bool] = {}
 
     def run(self) -> list[Found]:
-        plan, subject, thorough = self.plan, self.subject, self.options.effort == "thorough"
-        if (identical := self.options.identical) is not None:
-            self.matches[identical] = identical_match(subject, self.snapshot.fingerprint(identical))
+        plan, subject, identical = self.plan, self.subject, self.options.identical
+        long_list = self.options.top > LONG_LIST
+        if identical is not None:
             self.ballot.allowed[identical] = False
-        self.look(subject.upright, plan.probes, plan.patience)
-        self.look(subject.mirrored, plan.mirror_probes, plan.mirror_patience)
-        if thorough or not self.matches:
+        self.look(subject.upright, plan.deeper if plan.deeper and long_list else plan.first)
+        self.look(subject.mirrored, plan.mirror)
+        if plan.deeper and not (self.matches or long_list):
+            self.look(subject.upright, plan.deeper)
+        if plan.exhaustive or not self.matches:
             for tilted in subject.tilted(plan.tilts):
-                self.look(tilted, plan.probes // 2, plan.patience // 2)
-        if thorough:
+                self.look(tilted, plan.tilted)
+        if plan.exhaustive:
             for closer in subject.closer():
-                self.look(closer, plan.probes // 2, plan.patience // 2)
-        self.expand()
+                self.look(closer, plan.tilted)
+        self.expand(plan.deeper.patience if plan.deeper and long_list else plan.first.patience)
+        if identical is not None:
+            self.matches[identical] = identical_match(subject)
         return self.ranked()
 
-    def look(self, query: Query, probes: int, patience: int) -> None:
+    def look(self, query: Query, look: Look) -> None:
         """Vote with one look at the subject, and verify down the votes."""
         found = 0
         while found < self.wanted:
-            votes = self.ballot.vote(query, probes)
+            votes = self.ballot.vote(query, look.probes)
             self.votes = np.maximum(self.votes, votes)
-            verified = self.walk(query, votes, patience, self.wanted - found)
+            verified = self.walk(votes, partial(self.verify, query), look.patience, self.wanted - found)
             if len(verified) < CROWD:
                 break
             self.ballot.allowed[verified] = False
             found += len(verified)
 
-    def walk(self, query: Query, votes: np.ndarray, patience: int, wanted: int) -> list[int]:
+    def walk(self, votes: np.ndarray, attempt: Callable[[int], bool], patience: float, wanted: int) -> list[int]:
+        """The leaders for which `attempt` succeeds, until there are enough or patience runs out."""
+        leaders = self.ballot.leaders(votes, CHANCE_RANK + int((wanted + 1) * (patience / PROMISING_MISS + 1)))
+        chance = votes[leaders[CHANCE_RANK]] if len(leaders) > CHANCE_RANK else 0
         verified: list[int] = []
-        misses = 0
-        for slot in self.ballot.leaders(votes, (wanted + 1) * patience):
-            verdict = verify(query, View.of(self.snapshot.fingerprint(slot)))
-            if verdict and verdict.verified:
+        misses = 0.0
+        for slot in leaders:
+            if attempt(slot):
                 verified.append(slot)
                 misses = 0
-                if slot not in self.matches or verdict.strength > self.matches[slot].strength:
-                    self.matches[slot] = Match.of(verdict)
             else:
-                self.rejected[slot] = stronger(self.rejected.get(slot), verdict)
-                misses += 1
+                misses += PROMISING_MISS if votes[slot] > STANDS_OUT * chance else 1
             if misses >= patience or len(verified) >= wanted:
                 break
         return verified
 
-    def expand(self) -> None:
+    def verify(self, query: Query, slot: int) -> bool:
+        if (query, slot) not in self.tried:
+            verdict = verify(query, View.of(self.snapshot.fingerprint(slot)))
+            self.tried[query, slot] = bool(verdict and verdict.verified)
+            if verdict and verdict.verified:
+                if slot not in self.matches or verdict.strength > self.matches[slot].strength:
+                    self.matches[slot] = Match.of(verdict)
+            elif doubt := Doubt.of(verdict):
+                self.doubts[slot] = max(doubt, self.doubts.get(slot, doubt))
+        return self.tried[query, slot]
+
+    def expand(self, patience: float) -> None:
+        """Let the best views vote too, round by round. A copy has nothing to lend that the query lacks."""
         asked, model = self.subject.upright, self.subject.extractor.model
         lenders: dict[int, Lender] = {}
-        best_votes, best_lender = np.zeros_like(self.votes), np.zeros(len(self.votes), np.int64)
-        tried: set[tuple[int, int]] = set()
+        lent, best_votes, best_lender = (
+            np.zeros_like(self.votes),
+            np.zeros_like(self.votes),
+            np.zeros(len(self.votes), int),
+        )
+
+        def follow(slot: int) -> bool:
+            lender = lenders[best_lender[slot]]
+            if not self.verify(asked, slot) and (lender.query, slot) not in self.tried:
+                self.tried[lender.query, slot] = False
+                if match := verify_through(lender, asked, View.of(self.snapshot.fingerprint(slot))):
+                    self.matches[slot] = match
+            return slot in self.matches
+
         for _ in range(self.plan.rounds):
             fresh = [slot for slot in self.by_strength() if slot not in lenders and self.matches[slot].kind == "view"]
             if not fresh or len(self.matches) >= self.options.top:
                 break
             self.ballot.allowed[list(self.matches)] = False
             for slot in fresh[: self.plan.lenders]:
-                lenders[slot] = Lender.of(model, self.matches[slot], asked)
-                votes = self.ballot.vote(lenders[slot].query, self.plan.probes // 2)
-                self.votes += votes
+                lenders[slot] = Lender.of(model, self.snapshot.fingerprint(slot), self.matches[slot], asked)
+                votes = self.ballot.vote(lenders[slot].query.best(LENT_FEATURES), LENDER_PROBES)
+                lent += votes
                 best_lender[votes > best_votes], best_votes = slot, np.maximum(votes, best_votes)
-            misses, patience = 0, min(self.plan.patience, 2 * len(lenders))
-            for slot in self.ballot.leaders(
-                self.votes * self.ballot.allowed * (best_votes > 0), self.wanted * patience
-            ):
-                if (slot, via := int(best_lender[slot])) in tried:
-                    continue
-                tried.add((slot, via))
-                misses = 0 if self.follow(slot, lenders[via]) else misses + 1
-                if misses >= patience or len(self.matches) >= self.wanted:
-                    break
-
-    def follow(self, slot: int, lender: Lender) -> bool:
-        """Verify an image that a lender voted for: directly if possible."""
-        asked, image = self.subject.upright, View.of(self.snapshot.fingerprint(slot))
-        if slot not in self.rejected:
-            verdict = verify(asked, image)
-            if verdict and verdict.verified:
-                self.matches[slot] = Match.of(verdict)
-                return True
-            self.rejected[slot] = verdict
-        if match := verify_through(lender, asked, image):
-            self.matches[slot] = match
-        return match is not None
+            together = (self.votes + lent) * self.ballot.allowed * (lent > 0)
+            self.walk(together, follow, min(patience, len(lenders) * patience / 2), self.wanted - len(self.matches))
+        self.votes += lent
 
     def by_strength(self) -> list[int]:
         return sorted(self.matches, key=lambda slot: (-self.matches[slot].strength, self.snapshot.tiebreaks[slot]))
 
     def ranked(self) -> list[Found]:
-        """Matches score 1 and more, and candidates less."""
         top = self.options.top
         found = [Found(slot, verified_hit(self.subject, self.matches[slot])) for slot in self.by_strength()[:top]]
-        if self.options.candidates and len(found) < top:
-            self.votes[list(self.matches)] = 0
-            for slot in self.ballot.leaders(self.votes, top - len(found)):
-                content, votes = self.snapshot.content(slot), float(self.votes[slot])
-                score = round(votes / (votes + 100), 6)
-                found.append(Found(slot, candidate_hit(content.width, content.height, score, self.rejected.get(slot))))
-        return found
+        return found + self.candidates(top - len(found)) if self.options.candidates and len(found) < top else found
+
+    def candidates(self, count: int) -> list[Found]:
+        """Where geometry proves nothing, as with water or sky, colours still tell which images are likelier."""
+        self.votes[list(self.matches)] = 0
+        ours, found = palette(self.subject.upright.picture), []
+        for slot in self.ballot.leaders(self.votes, max(count, COLOURED)):
+            picture, doubt = self.snapshot.fingerprint(slot), self.doubts.get(slot)
+            weight = float(self.votes[slot]) * np.exp(COLOUR_WEIGHT * palette_likeness(ours, palette(picture)))
+            if doubt:
+                weight *= 1 + 20 * np.exp(doubt.log_odds / 2)
+            found.append(Found(slot, candidate_hit(*picture.size, round(weight / (weight + 1000), 6), doubt)))
+        return sorted(found, key=lambda candidate: -candidate.hit.score)[:count]
 
 
 def search(snapshot: Corpus, extractor: Extractor, query: Source | int, options: Options) -> Findings:
-    """Search with a picture, or with the stored features of a slot."""
+    """Search with a picture, or with the stored features of a slot. Matches score 1 and more, and candidates less."""
     if isinstance(query, Source):
         subject = Subject.read(extractor, query, options.region)
     else:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from retrieval.extraction.model import Model
+from retrieval.fingerprint import Fingerprint
 from retrieval.geometry.transforms import transform_points
 from retrieval.search.alignment import guided
 from retrieval.search.evidence import resemblance
@@ -23,12 +24,12 @@ class Lender(NamedTuple):
     query: Query  # its features inside the outline of the real query
 
     @staticmethod
-    def of(model: Model, match: Match, asked: Query) -> "Lender":
-        points = View.of(match.picture).frames[:, :2]
+    def of(model: Model, picture: Fingerprint, match: Match, asked: Query) -> "Lender":
+        points = View.of(picture).frames[:, :2]
         there = transform_points(match.shared.inverse, points)
         inside = ((there > -1) & (there < (asked.picture.width, asked.picture.height))).all(1)
         in_front = (points * match.shared.inverse[2, :2]).sum(1) + match.shared.inverse[2, 2] > 0
-        return Lender(match, Query.stored(model, match.picture, np.flatnonzero(inside & in_front)))
+        return Lender(match, Query.stored(model, picture, np.flatnonzero(inside & in_front)))
 
 
 def verify_through(lender: Lender, asked: Query, image: View) -> Match | None:
@@ -44,4 +45,4 @@ def verify_through(lender: Lender, asked: Query, image: View) -> Match | None:
     if confidence < 0.5 or resemblance(survey(asked, image, direct, shared)) < RESEMBLANCE:
         return None
     strength = BORROWED_STRENGTH * min(link.strength, lender.match.strength)
-    return Match(image.picture, shared, "view", confidence, strength, link.inliers)
+    return Match(image.picture.size, shared, "view", confidence, strength, link.inliers)

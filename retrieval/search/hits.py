@@ -1,10 +1,10 @@
 """Findings as users see them."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.fingerprint import Fingerprint
 from retrieval.results import Hit, Kind, Polygon
 from retrieval.search.overlap import Overlap, corners
 from retrieval.search.subject import Subject
@@ -15,7 +15,7 @@ from retrieval.search.verification import Verdict, probability
 class Match:
     """A verified image."""
 
-    picture: Fingerprint
+    size: tuple[int, int]
     shared: Overlap
     kind: Kind
     confidence: float
@@ -25,15 +25,26 @@ class Match:
     @staticmethod
     def of(verdict: Verdict) -> "Match":
         case, confidence = verdict.case, probability(verdict.log_odds)
-        return Match(case.image.picture, case.shared, verdict.kind, confidence, verdict.strength, verdict.inliers)
+        return Match(case.image.picture.size, case.shared, verdict.kind, confidence, verdict.strength, verdict.inliers)
+
+
+class Doubt(NamedTuple):
+    """What is kept of a verdict against an image."""
+
+    log_odds: float
+    inliers: int
+
+    @staticmethod
+    def of(verdict: Verdict | None) -> "Doubt | None":
+        return verdict and Doubt(verdict.log_odds, verdict.inliers)
 
 
 def _rounded(polygon: Polygon, left: float = 0, top: float = 0) -> Polygon:
     return [[round(x + left, 2), round(y + top, 2)] for x, y in polygon]
 
 
-def candidate_hit(width: int, height: int, score: float, verdict: Verdict | None) -> Hit:
-    confidence, inliers = (min(probability(verdict.log_odds), 0.4999), verdict.inliers) if verdict else (0.0, 0)
+def candidate_hit(width: int, height: int, score: float, doubt: Doubt | None) -> Hit:
+    confidence, inliers = (min(probability(doubt.log_odds), 0.4999), doubt.inliers) if doubt else (0.0, 0)
     return Hit(
         "", "candidate", False, round(confidence, 4), score, inliers, False, None, None, None, 0.0, 0.0, width, height
     )
@@ -44,7 +55,7 @@ def verified_hit(subject: Subject, match: Match) -> Hit:
     shared, (left, top) = match.shared, subject.origin
     homography = shared.homography @ [[1, 0, -left], [0, 1, -top], [0, 0, 1]]
     return replace(
-        candidate_hit(match.picture.width, match.picture.height, round(1 + max(match.strength, 0), 3), None),
+        candidate_hit(*match.size, round(1 + max(match.strength, 0), 3), None),
         kind=match.kind,
         verified=True,
         confidence=round(match.confidence, 4),
@@ -58,12 +69,17 @@ def verified_hit(subject: Subject, match: Match) -> Hit:
     )
 
 
-def identical_match(subject: Subject, picture: Fingerprint) -> Match:
+def identical_match(subject: Subject) -> Match:
     """The same bytes need no features to match."""
     asked, (left, top) = subject.upright.picture, subject.origin
     shift = np.array([[1.0, 0, left], [0, 1, top], [0, 0, 1]])
     outlines = corners(asked.width, asked.height), corners(asked.width, asked.height, left, top)
-    share = asked.width * asked.height / (picture.width * picture.height)
+    share = asked.width * asked.height / (subject.size[0] * subject.size[1])
     return Match(
-        picture, Overlap(shift, np.linalg.inv(shift), *outlines, 1.0, share), "identical", 1.0, 999, len(subject.upright.frames)
+        subject.size,
+        Overlap(shift, np.linalg.inv(shift), *outlines, 1.0, share),
+        "identical",
+        1.0,
+        999,
+        len(subject.upright.frames),
     )

@@ -64,14 +64,16 @@ def _occlude(picture: np.ndarray, other: np.ndarray, rng: Rng, share: float) -> 
 
 def another_shot(picture: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
     """A scene from elsewhere. What the first shot did not see is made up from `other` or from its own shuffled parts."""
-    size, change = picture.shape[1::-1], rng.uniform(0.05, 1)
-    flow = _parallax(rng, size, log_uniform(rng, 0.5, 16))
-    restless = _blobs(rng, size, rng.uniform(0, 0.95), 3) * np.float32(rng.uniform(0, 5))  # leaves, water, crowds
+    size, change, far = picture.shape[1::-1], rng.uniform(0.05, 1.2), rng.uniform(0.1, 1.2)
+    flow = _parallax(rng, size, log_uniform(rng, 0.3, 30))
+    restless = _blobs(rng, size, rng.uniform(0, 0.95), 3) * np.float32(rng.uniform(0, 7))  # leaves, water, crowds
     flow += restless * np.array([_field(rng, size, rng.integers(25, 70)) for _ in "xy"])
     unseen = pick(rng, [other, _displace(picture, 60 * np.array([_field(rng, size, 9) for _ in "xy"]))])
     scene = _occlude(_displace(picture, flow), unseen, rng, rng.uniform(0, 0.65) * rng.random())
     roll = pick(rng, [rng.normal(0, 0.06)] * 4 + [rng.uniform(0, 6.3)])
-    matrix = _viewpoint(rng, size, rng.normal(0, 0.45), roll, rng.lognormal(0.1, 0.45), rng.uniform(0.02, 0.35))
+    matrix = _viewpoint(
+        rng, size, rng.normal(0, 0.6) * far, roll, rng.lognormal(0.1 * far, 0.6 * far), 0.45 * far * rng.random()
+    )
     ground = cv2.resize(unseen, size)
     seen = cv2.warpPerspective(scene, matrix, size, ground, cv2.INTER_CUBIC, cv2.BORDER_TRANSPARENT)
     return expose(seen, rng, change * rng.random() ** 0.5)

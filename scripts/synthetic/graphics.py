@@ -1,7 +1,7 @@
 """Drawn pictures and overlays: text, logos, frames, forms and textures. Pictures are (h, w, 3) uint8."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 
 import cv2
@@ -62,44 +62,56 @@ def overlay(picture: np.ndarray, layer: Image.Image) -> np.ndarray:
     return np.asarray(Image.alpha_composite(base, layer.resize(base.size, Image.Resampling.BILINEAR)).convert("RGB"))
 
 
-def logo(rng: Rng) -> Image.Image:
-    """A few flat shapes and perhaps a name, on a transparent ground."""
-    layer, colours = Image.new("RGBA", (360, 360)), [any_colour(rng) for _ in range(3)]
+def logo(rng: Rng, plate: bool = False) -> Image.Image:
+    """A few flat shapes and perhaps a name, on a plain plate or a transparent ground."""
+    light = rng.random() < 0.7
+    colours = [tuple(value * 2 // 3 + (0 if light else 85) for value in any_colour(rng)) for _ in range(3)]
+    ground = (*((255, 255, 255) if light else (10, 10, 30)), 255 * plate)
+    layer, named = Image.new("RGBA", (720, 720), ground), rng.random() < 0.65
     draw = ImageDraw.Draw(layer)
     for _ in range(rng.integers(3, 9)):
-        (x, y), radius = rng.uniform(90, 250, 2), rng.uniform(15, 75)
-        if rng.random() < 0.5:
-            draw.circle((x, y), radius, fill=pick(rng, colours))
+        (x, y), radius = rng.uniform(170, (550, 400 if named else 550)), rng.uniform(50, 160)
+        style = pick(rng, [{"fill": pick(rng, colours)}] * 2 + [{"outline": pick(rng, colours), "width": 22}])
+        if rng.random() < 0.4:
+            draw.circle((x, y), radius, **style)
         else:
-            draw.polygon(
-                (rng.normal(0, radius * 0.7, (rng.integers(3, 6), 2)) + (x, y)).ravel().tolist(), pick(rng, colours)
-            )
-    if rng.random() < 0.6:
+            draw.regular_polygon((x, y, radius), int(rng.integers(3, 6)), rng.uniform(0, 120), **style)
+    if named:
         setter = Typesetter(rng)
-        setter.write(layer, (180, 310), setter.line(rng, 5).title(), 52, fill=colours[0], anchor="mm")
+        setter.write(layer, (360, 620), setter.line(rng, 6).upper(), 115, fill=colours[0], anchor="mm")
+    return layer.reduce(2)
+
+
+def _mark_part(part: int, setter: Typesetter, rng: Rng) -> Image.Image:
+    layer = Image.new("RGBA", (640, 480), (255, 255, 255, 0))
+    if part == 0:
+        name, size = setter.line(rng, rng.uniform(10, 22)).title(), rng.uniform(35, 80)
+        for y in [rng.uniform(150, 330)] if rng.random() < 0.75 else range(50, 480, int(3 * size)):
+            setter.write(layer, (320, y), name, size, fill=(255, 255, 255, int(rng.uniform(90, 255))), anchor="mm")
+    elif part == 1:
+        height, ground = rng.uniform(35, 110), pick(rng, [(0, 0, 0), (0, 0, 0), any_colour(rng)])
+        ImageDraw.Draw(layer).rectangle((0, 480 - height, 640, 480), fill=ground)
+        notice = setter.line(rng, 2200 / height)
+        setter.write(layer, (15, 480 - height / 2), notice, height / 2, fill="white", anchor="lm")
+    elif part == 2:
+        side = int(rng.uniform(80, 230))
+        corner = pick(rng, [5, 635 - side]), pick(rng, [5, 475 - side])
+        layer.alpha_composite(logo(rng, rng.random() < 0.6).resize((side, side)), corner)
+    else:
+        date = "{:04}/{:02}/{:02} {:02}:{:02}".format(*rng.integers(1, [2030, 12, 28, 24, 60]))
+        setter.write(layer, (620, 440), date, rng.uniform(18, 40), fill="orange", anchor="rb")
     return layer
 
 
+def mark(rng: Rng, parts: int) -> Image.Image:
+    """A layer with that many of: a name across the picture, a bar with a notice, a logo, a date."""
+    setter = Typesetter(rng)
+    chosen = rng.choice(4, parts, replace=False, p=[0.35, 0.3, 0.23, 0.12])
+    return reduce(Image.alpha_composite, (_mark_part(part, setter, rng) for part in chosen))
+
+
 def watermark(rng: Rng) -> Template:
-    """Some of: a name across the picture, a bar with a notice, a logo, a date."""
-    layer, setter = Image.new("RGBA", (640, 480)), Typesetter(rng)
-    parts, ink = rng.permutation(4)[: rng.integers(1, 3)], (255, 255, 255, int(rng.uniform(90, 255)))
-    if 0 in parts:
-        name, size = setter.line(rng, rng.uniform(8, 20)).title(), rng.uniform(30, 75)
-        for y in [rng.uniform(150, 330)] if rng.random() < 0.7 else range(50, 480, int(3 * size)):
-            setter.write(layer, (320, y), name, size, fill=ink, anchor="mm")
-    if 1 in parts:
-        height, ground = rng.uniform(35, 110), pick(rng, [(0, 0, 0), (0, 0, 0), any_colour(rng)])
-        ImageDraw.Draw(layer).rectangle((0, 480 - height, 640, 480), fill=ground)
-        setter.write(
-            layer, (15, 480 - height / 2), setter.line(rng, 2000 / height), height / 2, fill="white", anchor="lm"
-        )
-    if 2 in parts:
-        side = int(rng.uniform(80, 230))
-        layer.alpha_composite(logo(rng).resize((side, side)), (pick(rng, [5, 635 - side]), pick(rng, [5, 475 - side])))
-    if 3 in parts:
-        date = "{:04}/{:02}/{:02} {:02}:{:02}".format(*rng.integers(1, [2030, 12, 28, 24, 60]))
-        setter.write(layer, (620, 440), date, rng.uniform(18, 40), fill="orange", anchor="rb")
+    layer = mark(rng, pick(rng, [1, 1, 2, 2, 3]))
     return lambda picture, _: overlay(picture, layer)
 
 

@@ -13,7 +13,7 @@ from synthetic.graphics import Rng, pick
 
 Relation = Literal["copy", "view", "different"]
 PHOTOS_PER_PAIR = 4
-PHOTO_DESIGNS = [graphics.watermark] * 3 + [graphics.frame] * 3 + [graphics.caption]
+PHOTO_DESIGNS = [graphics.watermark] * 5 + [graphics.frame] * 3 + [graphics.caption]
 DRAWN_DESIGNS = [graphics.page] * 2 + [graphics.form, graphics.texture]
 
 
@@ -64,21 +64,32 @@ def objects(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
 
 
 def logos(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
-    """A logo alone, and the same or another on a photo."""
-    mark, same = graphics.logo(rng), rng.random() < 0.75
-    alone = graphics.overlay(np.full((360, 360, 3), pick(rng, [255, 255, 128, 0]), np.uint8), mark)
-    mark = mark if same else graphics.logo(rng)
-    if rng.random() < 0.4:
-        layers = np.asarray(mark)
-        return Pair(
-            alone,
-            photograph(layers[..., :3], layers[..., 3], photos[1], photos[2], rng),
-            "view" if same else "different",
-        )
-    ground, side = Image.fromarray(resize(photos[1], 2)), int(rng.uniform(110, 300))
-    small = mark.resize((side, side), Image.Resampling.LANCZOS)
-    ground.paste(small, tuple(int(rng.integers(max(1, room - side))) for room in ground.size), small)
-    return Pair(alone, compress(np.asarray(ground), 85), "copy" if same else "different")
+    """A logo alone, and the same or another one edited, photographed or laid on a photo."""
+    same, plate, setting = rng.random() < 0.75, rng.random() < 0.7, rng.integers(3)
+    first = graphics.logo(rng, plate)
+    second = first if same else graphics.logo(rng, plate)
+    ground = np.full((360, 360, 3), pick(rng, [255, 255, 128]), np.uint8)
+    alone, shown = resize(graphics.overlay(ground, first), rng.uniform(0.4, 1.2)), graphics.overlay(ground, second)
+    if setting == 0:
+        shown = photograph(shown, _whole(shown), photos[1], photos[2], rng)
+    elif setting == 1:
+        shown = light_edit(resize(shown, rng.uniform(0.4, 1.5)), rng)
+    else:
+        photo, side = Image.fromarray(resize(photos[1], 2)), int(rng.uniform(110, 350))
+        small = second.resize((side, side), Image.Resampling.LANCZOS)
+        photo.paste(small, tuple(int(rng.integers(max(1, room - side))) for room in photo.size), small)
+        shown = compress(np.asarray(photo), 85)
+    return Pair(alone, shown, ("view" if setting == 0 else "copy") if same else "different")
+
+
+def regions(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
+    """A watermark cut closely out of one photo, and another photo that bears it: then the mark is the subject."""
+    layer = graphics.mark(rng, 1)
+    while (box := layer.getbbox()) is None or box[3] - box[1] > 240:
+        layer = graphics.mark(rng, 1)
+    marked, other = (graphics.overlay(cv2.resize(photo, layer.size), layer) for photo in photos[:2])
+    left, top, right, bottom = (np.array(box) + rng.uniform(0, 14, 4) * (-1, -1, 1, 1)).clip(0).astype(int)
+    return Pair(compress(other, 85), compress(marked[top:bottom, left:right], 90), "view")
 
 
 def designs(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
@@ -103,7 +114,8 @@ def reposts(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
     return Pair(first, light_edit(second, rng), "copy")
 
 
-RECIPES = [copies] * 5 + [scenes] * 6 + [bursts] + [objects] * 3 + [logos] + [designs] * 7 + [reposts]
+RECIPES = [copies] * 10 + [scenes] * 13 + [bursts] * 3 + [objects] * 6 + [logos] * 3 + [regions] + [designs] * 17
+RECIPES += [reposts] * 2
 
 
 def make_pair(photos: Sequence[np.ndarray], rng: Rng) -> tuple[str, Pair]:
