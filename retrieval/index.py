@@ -90,12 +90,6 @@ class Index(Searchable):
     def close(self) -> None:
         self._store.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def __repr__(self) -> str:
         return f"Index({str(self.path)!r}, readonly={self.readonly})"
 

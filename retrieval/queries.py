@@ -6,7 +6,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, repeat
-from typing import TYPE_CHECKING, Any, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, get_args
 
 from retrieval.errors import ArgumentError, RetrievalError
 from retrieval.images import Picture, Source, load
@@ -32,6 +32,15 @@ class Searchable(ABC):
     def __init__(self, workers: int | None) -> None:
         self.workers = count_workers(workers)
         self._loaded_extractor: Extractor | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def close(self) -> None: ...
 
     def query(
         self,

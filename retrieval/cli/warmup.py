@@ -36,6 +36,7 @@ def _exercise() -> None:
     import numpy as np
     from PIL import Image
 
+    from retrieval.cluster.shards import Shards
     from retrieval.index import Index
     from retrieval.results import Effort
 
@@ -43,6 +44,8 @@ def _exercise() -> None:
     picture = Image.fromarray(noise).resize((SIDE, SIDE), Image.Resampling.BICUBIC)
     with TemporaryDirectory() as folder, Index(folder, workers=1) as index:
         first, _, last = index.add_many([picture, picture.rotate(20), picture.rotate(40)])
+        with Shards([folder]) as shards:
+            shards.query(picture)
         for _ in ("fresh", "compacted"):
             for effort in get_args(Effort):
                 index.query(picture.rotate(10), effort=effort, candidates=True)

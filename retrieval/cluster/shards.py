@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable
 from operator import methodcaller
 from pathlib import Path
-from typing import Self, TypeVar, cast
+from typing import TypeVar, cast
 
 from retrieval.cluster.connection import PATIENCE, AnyCluster, Connection
 from retrieval.cluster.numbering import Numbering
@@ -59,12 +59,6 @@ class Shards(Searchable):
 
     def close(self) -> None:
         self._link.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def __repr__(self) -> str:
         return f"Shards({[str(path) for path in self.paths]!r})"
