@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from retrieval.errors import StitchError as StitchError
     from retrieval.errors import StoreError as StoreError
     from retrieval.errors import UnknownIdError as UnknownIdError
+    from retrieval.grouping.groups import Group as Group
+    from retrieval.grouping.groups import Member as Member
+    from retrieval.grouping.pairs import Pairs as Pairs
     from retrieval.index import Index as Index
     from retrieval.indexing.records import Record as Record
     from retrieval.indexing.reports import SyncReport as SyncReport
@@ -42,6 +45,9 @@ _MODULES = {
     "StitchError": "errors",
     "StoreError": "errors",
     "UnknownIdError": "errors",
+    "Group": "grouping.groups",
+    "Member": "grouping.groups",
+    "Pairs": "grouping.pairs",
     "Index": "index",
     "Shards": "cluster.shards",
     "Record": "indexing.records",

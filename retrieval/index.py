@@ -24,6 +24,8 @@ from retrieval.store import Store
 
 if TYPE_CHECKING:
     from retrieval.cluster.connection import AnyCluster
+    from retrieval.grouping.groups import Group, Mode
+    from retrieval.grouping.pairs import Pairs
     from retrieval.search.selection import Selection, Selector
 
 
@@ -167,6 +169,33 @@ class Index(Searchable):
             subject = Subject.read(extractor, load(picture), region)
         _, ours, theirs, agree = compare(subject, image)
         return (ours[agree] + subject.origin).round(2).tolist(), theirs[agree].round(2).tolist()
+
+    def duplicates(
+        self,
+        mode: Mode = "copies",
+        *,
+        under: AnyPath | None = None,
+        keep: AnyPath | Iterable[AnyPath] = (),
+        progress: Progress | None = None,
+    ) -> list[Group]:
+        """Groups of identical files and edited copies, each with the one most worth keeping first.
+
+        `mode` may narrow that to "identical", or widen it to other "views". Files in a `keep` folder come first.
+        """
+        from retrieval.grouping.duplicates import find_duplicates
+
+        return find_duplicates(self._store, self._extractor, mode, under, keep, self.workers, progress)
+
+    def pairs(
+        self, top: int = 20, *, candidates: bool = False, root: AnyPath | None = None, progress: Progress | None = None
+    ) -> Pairs:
+        """Each image with its `top` verified neighbours, for structure from motion. `candidates` fills up with others.
+
+        Only images in `root` take part; by default it is the innermost folder that holds them all.
+        """
+        from retrieval.grouping.pairs import find_pairs
+
+        return find_pairs(self._store, self._extractor, top, candidates, root, self.workers, progress)
 
     def get(self, id: AnyPath, *, exact: bool = False) -> Record | None:
         """What is known of an image, or None. With `exact`, as for a client's id, no path is looked up on disk."""

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import retrieval
-from retrieval.cli import indexing, inspection, pairwise, query, serve, upkeep, warmup
+from retrieval.cli import duplicates, indexing, inspection, pairs, pairwise, query, serve, upkeep, warmup
 from retrieval.cli.output import say
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -14,6 +14,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "query": query.query,
     "match": pairwise.match,
     "stitch": pairwise.stitch,
+    "duplicates": duplicates.duplicates,
+    "pairs": pairs.pairs,
     "list": inspection.list_images,
     "info": inspection.info,
     "check": inspection.check,

@@ -1,0 +1,66 @@
+"""The graph of images that are worth comparing, at a bounded cost for each image."""
+
+from collections.abc import Collection
+from functools import partial
+from typing import NamedTuple
+
+from retrieval.grouping.collection import Graph, Work, components, join
+from retrieval.grouping.links import Links, Reach
+
+CROWD = 16  # this many look-alikes fill each other's lists, and may hide the rest of their kind
+MIRROR = Reach(features=400, probes=2, count=6)
+
+
+class Walk(NamedTuple):
+    reach: Reach
+    patience: int  # failures that end it
+    enough: int  # matches after which the rest of the list is taken on trust, to be verified against a keeper
+    views: bool
+
+
+COPIES = Walk(Reach(features=900, probes=3, count=12), patience=3, enough=2, views=False)
+VIEWS = Walk(Reach(features=2000, probes=8, count=24), patience=4, enough=3, views=True)
+
+
+class Neighbours(NamedTuple):
+    verified: list[bytes]
+    trusted: list[bytes]
+
+
+def find_neighbours(links: Links, digests: Collection[bytes], walk: Walk, work: Work) -> tuple[Graph, Graph]:
+    """The verified matches, and those together with the likely ones."""
+    verified: Graph = {digest: set() for digest in digests}
+    likely: Graph = {digest: set() for digest in digests}
+    for digest, found in zip(digests, work.map(partial(_neighbours, links, walk), digests), strict=True):
+        join(verified, digest, found.verified)
+        join(likely, digest, found.verified + found.trusted)
+
+    def look_beyond(crowd: Collection[bytes]) -> tuple[bytes, list[bytes]]:
+        speaker = max(crowd, key=lambda digest: (len(likely[digest]), digest))
+        return speaker, _neighbours(links, walk, speaker, crowd).verified
+
+    asked: set[tuple[bytes, int]] = set()
+    while crowds := [c for c in components(likely) if len(c) >= CROWD and (min(c), len(c)) not in asked]:
+        asked.update((min(crowd), len(crowd)) for crowd in crowds)
+        for speaker, beyond in work.map(look_beyond, crowds, size=lambda _: 0):
+            join(likely, speaker, beyond)
+    return verified, likely
+
+
+def _neighbours(links: Links, walk: Walk, digest: bytes, without: Collection[bytes] = ()) -> Neighbours:
+    found = Neighbours([], [])
+    for mirrored, reach in ((False, walk.reach), (True, MIRROR)):
+        likely, others = links.vote(digest, reach, mirrored, without)
+        matches = misses = 0
+        for place, other in enumerate(likely or others[: bool(without)]):
+            if other in found.verified or other in found.trusted:
+                continue
+            link = links.link(digest, other, mirrored)
+            if link and (link.is_copy or (walk.views and not mirrored)):
+                found.verified.append(other)
+                if (matches := matches + 1) == walk.enough:
+                    found.trusted.extend(likely[place + 1 :])
+                    break
+            elif (misses := misses + 1) == (1 if mirrored and not matches else walk.patience):
+                break
+    return found
