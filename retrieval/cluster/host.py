@@ -15,8 +15,8 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import retrieval
 from retrieval.cluster.shard import Question, Shard, Visit
+from retrieval.cluster.versions import version_mismatch
 from retrieval.errors import ClusterError, MissingIndexError, RetrievalError
 from retrieval.store import Store
 
@@ -45,8 +45,7 @@ _opening = threading.Lock()
 
 async def enlist(version: str, paths: Sequence[str], dask_worker: Any) -> dict[str, Holding | RetrievalError]:
     """Install the handler, and tell which of these folders hold an index here."""
-    if version != retrieval.__version__:
-        mismatch = ClusterError(f"a worker has retrieval {retrieval.__version__}; install {version} there, as here")
+    if mismatch := version_mismatch(version):
         return dict.fromkeys(paths, mismatch)
     dask_worker.handlers[HANDLER] = _handle
     found = await asyncio.to_thread(lambda: {path: _attempt(_holding, path) for path in paths})

@@ -10,8 +10,8 @@ from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
-import retrieval
 from retrieval.cluster.connection import Connection, reason
+from retrieval.cluster.versions import own_version, version_mismatch
 from retrieval.errors import ClusterError, ImageError, RetrievalError
 from retrieval.images import Source
 from retrieval.indexing.intake import Extracted, Intake, extract
@@ -38,7 +38,7 @@ class ClusterIntake(Intake):
     def __init__(self, store: Store, connection: Connection) -> None:
         super().__init__(store, self._extract_remotely)
         self._connection, self._model = connection, store.model()
-        self._key = retrieval.__version__, hashlib.sha256(self._model).digest()
+        self._key = own_version(), hashlib.sha256(self._model).digest()
         self._large_files = threading.Semaphore(LARGE_FILES)
         self._workers_seen = time.monotonic()
         self._failure: ClusterError | None = None
@@ -116,8 +116,8 @@ def _extract(
     if key not in _extractors:
         if model is None:
             return None
-        if key[0] != retrieval.__version__:
-            return ClusterError(f"a worker has retrieval {retrieval.__version__}; install {key[0]} there, as here")
+        if mismatch := version_mismatch(key[0]):
+            return mismatch
         from retrieval.extraction.extractor import Extractor
 
         _extractors[key] = Extractor(model)

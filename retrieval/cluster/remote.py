@@ -11,10 +11,10 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-import retrieval
 from retrieval.cluster import host
 from retrieval.cluster.connection import Connection, reason
 from retrieval.cluster.shard import Ask, Question
+from retrieval.cluster.versions import own_version
 from retrieval.errors import ClusterError, RetrievalError, StoreError
 
 
@@ -98,7 +98,7 @@ class RemoteLink:
     def _survey(self, paths: list[str]) -> dict[str, Any]:
         """What each worker has of these folders, or the exception that asking it met."""
         client, workers = self._connection.client, sorted(self._connection.threads())
-        enlist = partial(client.run, host.enlist, retrieval.__version__, paths)
+        enlist = partial(client.run, host.enlist, own_version(), paths)
         replies = self._connection.gather([(worker, partial(enlist, workers=[worker])) for worker in workers])
         return {w: reply[w] if isinstance(reply, dict) else reply for w, reply in zip(workers, replies, strict=True)}
 

@@ -71,6 +71,17 @@ def test_workers_need_not_see_the_files(client, index, photos, monkeypatch):
     assert index.sync(photos, cluster=client).added == 1
 
 
+def test_workers_of_another_version_are_refused(client, collection, index, photos, monkeypatch):
+    for module in (intake, remote):
+        monkeypatch.setattr(module, "own_version", lambda: "0.0")
+    fill(photos, [0])
+    with pytest.raises(ClusterError, match="install the same"):
+        index.sync(photos, cluster=client)
+    with pytest.raises(ClusterError, match="install the same"):
+        Shards(collection.paths, cluster=client)
+    assert len(index) == 0
+
+
 def test_the_commands_take_a_cluster(cluster, client, collection, retrieve, photos):
     fill(photos, range(3))
     assert retrieve("index", photos, "--cluster", cluster.scheduler_address, "--json").rows[0]["added"] == 3
