@@ -20,6 +20,7 @@ from retrieval.wording import KINDS, WARNINGS, confidence_in_words, count, size
 
 if TYPE_CHECKING:
     from retrieval.cluster.shards import Shards
+    from retrieval.grouping.groups import Group
     from retrieval.index import Index
 
 PICTURE_BYTES = 18 << 20  # of one report: mail servers commonly refuse 25 MB
@@ -75,14 +76,16 @@ def write_query_report(path: AnyPath, index: Index | Shards, answers: Sequence[A
     report.write(path, "Search results", summary, sections, [answer.picture for answer in answers])
 
 
-def write_duplicates_report(path: AnyPath, index: Index, groups: Sequence[Any]) -> None:
+def write_duplicates_report(path: AnyPath, index: Index, groups: Sequence[Group]) -> None:
     """Show each group of `Index.duplicates`, the image most worth keeping first."""
     report, sections = _Report(index), []
     for group in groups:
         cards = []
-        for place, member in enumerate(group.images):
-            kind, label = (member.kind, KINDS.get(member.kind, member.kind)) if place else ("keep", "Keep")
-            cards.append(report.card(member.id, kind, label, [f"{member.width} × {member.height}", size(member.bytes)]))
+        for member in group.images:
+            is_keeper = member is group.images[0] and member.available
+            kind, label = ("keep", "Keep") if is_keeper else (member.kind, KINDS[member.kind])
+            facts = [f"{member.width} × {member.height}", size(member.bytes) if member.available else "no file"]
+            cards.append(report.card(member.id, kind, label, facts))
         heading = tag("h2", "", f"{count(len(cards), 'image')}, {size(group.wasted_bytes)} to spare")
         reason = tag("p", "quiet", f"Why the first: {group.keep_reason}")
         sections.append(tag("section", "group", heading, reason, tag("ul", "cards", *cards)))

@@ -6,11 +6,12 @@ import threading
 import time
 from collections.abc import Hashable
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from retrieval.grouping.groups import Group, Mode
 from retrieval.index import Index
 from retrieval.reports.previews import file_stamp
 from retrieval.web import parameters
@@ -22,7 +23,7 @@ POLL_SECONDS = 0.05
 
 
 class Ask(NamedTuple):
-    mode: Any
+    mode: Mode
     under: str | None
     keep: tuple[str, ...]
 
@@ -35,7 +36,7 @@ class Run:
         self.version = index.version
         self.name = hashlib.sha256(ascii((self.version, ask)).encode()).hexdigest()[:16]  # equal in every process
         self.done = self.total = 0
-        self.groups: Future[list[Any]] = Future()
+        self.groups: Future[list[Group]] = Future()
         self._files: dict[str, tuple[str, Hashable]] = {}
         self._is_stopping = False
         self._thread = threading.Thread(target=self._find, args=(index, ask), name="retrieval-duplicates", daemon=True)
@@ -45,7 +46,7 @@ class Run:
         self._is_stopping = True
         self._thread.join()
 
-    def holds_for(self, groups: list[Any]) -> bool:
+    def holds_for(self, groups: list[Group]) -> bool:
         """Whether these groups' files are as they were. People delete by the list, so the keeper must still exist."""
         files = (self._files.get(member.id) for group in groups for member in group.images)
         return all(file_stamp(path) == stamp for path, stamp in filter(None, files))

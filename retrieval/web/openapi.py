@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from retrieval.grouping.groups import Group
 from retrieval.indexing.records import Record
 from retrieval.results import Hit
 from retrieval.web.parameters import Parameters
@@ -26,7 +27,7 @@ class ImagePage(BaseModel):
 
 
 class GroupPage(BaseModel):
-    groups: list[dict[str, Any]]
+    groups: list[Group]
     next: int | None
     total: int
     wasted_bytes: int

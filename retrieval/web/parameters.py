@@ -3,7 +3,7 @@
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Annotated, Any, Literal, TypeVar, get_origin
+from typing import Annotated, Any, TypeVar, get_origin
 from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError, WithJsonSchema
@@ -11,6 +11,7 @@ from starlette.datastructures import UploadFile
 from starlette.requests import Request
 
 from retrieval.errors import ArgumentError
+from retrieval.grouping.groups import Mode
 from retrieval.results import Effort
 
 MAX_ITEMS = 1000  # in one answer
@@ -112,7 +113,7 @@ class Listing(Page):
 
 
 class Duplicates(Page):
-    mode: Literal["copies", "identical", "views"] = "copies"
+    mode: Mode = "copies"
     """Identical files and edited copies; identical files only; or other shots too."""
     keep: list[Text] = Field(default_factory=list)
     """A folder whose files are kept in preference. May be repeated."""

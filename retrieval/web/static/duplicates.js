@@ -22,9 +22,9 @@ function groupSection({ images, keep_reason, wasted_bytes }, signal) {
   const memberCard = (member) =>
     card(
       thumbnail(member, signal),
-      member === images[0] ? badge("keep", "Keep") : badge(member.kind),
+      member === images[0] && member.available ? badge("keep", "Keep") : badge(member.kind),
       searchLink(member.id),
-      html("span", { class: "facts" }, `${dimensions(member)} · ${bytes(member.bytes)}`),
+      html("span", { class: "facts" }, `${dimensions(member)} · ${member.available ? bytes(member.bytes) : "no file"}`),
       html("span", { class: "path" }, legible(member.id)),
     );
   const cards = html("ul", { class: "cards" }, images.slice(0, SHOWN_MEMBERS).map(memberCard));
