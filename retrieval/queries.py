@@ -6,7 +6,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, repeat
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from retrieval.errors import ArgumentError, RetrievalError
 from retrieval.images import Picture, Source, load
@@ -69,8 +69,6 @@ class Searchable(ABC):
             raise ArgumentError("give either a picture or an id to search with")
         if isinstance(top, bool) or not hasattr(top, "__index__") or top < 1:
             raise ArgumentError(f"top must be a whole number of at least 1, not {top!r}")
-        if effort not in get_args(Effort):
-            raise ArgumentError(f"effort must be one of {', '.join(get_args(Effort))}, not {effort!r}")
         selection = Selection(None if under is None else canonical(under), {} if where is None else where)
         source = None if picture is None else load(picture)
         extractor = self._extractor()

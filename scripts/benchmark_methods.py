@@ -11,20 +11,21 @@ os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"  # read
 
 import argparse
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
+from affine import Pair, read_grey, read_pairs
 from scipy.spatial import cKDTree
+from timing import timed, verdict
 
 import retrieval
 from retrieval.errors import FitError
 from retrieval.features.sift import sift
-from retrieval.geometry import ransac, residuals, transform_points
+from retrieval.geometry import ransac, residuals
 from retrieval.matching import GeneratorSet, max_expect
 from retrieval.neighbours import KDForest, KDTree, nearest
 
@@ -32,46 +33,6 @@ TOLERANCE, CONFIDENCE, MAX_TRIALS = 3.0, 0.999, 10_000  # for every RANSAC
 SOLVABLE = 10  # true matches; with fewer, every method's answer is chance
 SOLVED = 10.0  # pixels of corner error
 FOREST_POINTS, FOREST_QUERIES, RECALL = 1_000_000, 500, 0.9
-
-
-class Pair(NamedTuple):
-    first: Path
-    second: Path
-    truth: np.ndarray
-    corners: np.ndarray
-
-    def corner_error(self, homography: Any) -> float:
-        if homography is None:
-            return np.inf
-        return residuals(homography, self.corners, transform_points(self.truth, self.corners)).mean()
-
-
-def read_pairs(folder: Path) -> Iterator[Pair]:
-    for sequence in sorted(truth.parent for truth in folder.glob("*/H1to2p")):
-        first, *others = sorted(sequence.glob("img[1-6].*"))
-        height, width = read_grey(first).shape
-        corners = np.array([[0, 0], [width, 0], [width, height], [0, height]]) - 0.5
-        for number, second in enumerate(others, 2):
-            yield Pair(first, second, np.loadtxt(sequence / f"H1to{number}p"), corners)
-
-
-def read_grey(file: Path) -> np.ndarray:
-    return cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_GRAYSCALE)
-
-
-def timed(call: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
-    """The least CPU seconds of several calls, and the result."""
-    least = np.inf
-    for _ in range(repeats):
-        start = time.process_time()
-        result = call()
-        least = min(least, time.process_time() - start)
-    return least, result
-
-
-def report(what: str, met: bool) -> bool:
-    print(f"{'met   ' if met else 'MISSED'} {what}", flush=True)
-    return met
 
 
 def opencv_matches(pair: Pair, features: int) -> tuple[np.ndarray, np.ndarray]:
@@ -101,13 +62,13 @@ def bench_ransac(pairs: list[Pair]) -> bool:
             runs = [timed(partial(method, source[order], target[order]), 2) for method in methods.values()]
             seconds += [spent / 5 / len(pairs) for spent, _ in runs]
             if (residuals(pair.truth, source, target) < TOLERANCE).sum() >= SOLVABLE:
-                errors.append([pair.corner_error(homography) for _, homography in runs])
+                errors.append([pair.corner_errors(homography).mean() for _, homography in runs])
     means, medians = np.mean(errors, 0), np.median(errors, 0)
     for name, spent, mean, median in zip(methods, seconds, means, medians, strict=True):
         print(f"       {name}: {1000 * spent:.3f} ms a pair; corner error {mean:.2f} px mean, {median:.2f} median")
     peer = 1 + seconds[1:].argmin()
     speed, exact = seconds[peer] / seconds[0], means[0] <= means[peer] and medians[0] <= medians[peer]
-    return report(f"RANSAC is {speed:.1f}× as fast as the faster peer (2×, with no more error)", speed >= 2 and exact)
+    return verdict(f"RANSAC is {speed:.1f}× as fast as the faster peer (2×, with no more error)", speed >= 2 and exact)
 
 
 def bench_tree() -> bool:
@@ -121,7 +82,7 @@ def bench_tree() -> bool:
             np.testing.assert_allclose(found.distances.ravel(), truth[0].ravel())
             speeds.append(peer_time / own_time)
         text = "builds {:.1f}×, finds 1 neighbour {:.1f}× and 10 neighbours {:.1f}× as fast as cKDTree (1×)"
-        met &= report(f"in {dimensions} dimensions the tree {text.format(*speeds)}", min(speeds) >= 1)
+        met &= verdict(f"in {dimensions} dimensions the tree {text.format(*speeds)}", min(speeds) >= 1)
     return met
 
 
@@ -155,7 +116,7 @@ def bench_forest(photos: Path) -> bool:
     own = seconds_at_recall("ours", build, lambda checks: forest.search(queries, 1, checks).indices)
     build, flann = timed(lambda: cv2.flann.Index(points, {"algorithm": 1, "trees": 8}))
     peer = seconds_at_recall("FLANN", build, lambda checks: flann.knnSearch(queries, 1, params={"checks": checks})[0])
-    return report(f"the forest is {peer / own:.1f}× as fast as FLANN at {RECALL:.0%} recall (2×)", peer >= 2 * own)
+    return verdict(f"the forest is {peer / own:.1f}× as fast as FLANN at {RECALL:.0%} recall (2×)", peer >= 2 * own)
 
 
 def bench_match(pairs: list[Pair]) -> bool:
@@ -173,13 +134,13 @@ def bench_match(pairs: list[Pair]) -> bool:
     seconds = []
     for name, column in zip(methods, zip(*runs, strict=True), strict=True):
         seconds.append(np.mean([spent for spent, _ in column]))
-        errors = np.array([pair.corner_error(found) for pair, (_, found) in zip(pairs, column, strict=True)])
+        errors = np.array([pair.corner_errors(found).mean() for pair, (_, found) in zip(pairs, column, strict=True)])
         print(
             f"       {name}: {1000 * seconds[-1]:.0f} ms a pair; {(errors < SOLVED).sum()} of {len(pairs)} within "
             f"{SOLVED:.0f} px, median corner error {np.median(errors):.2f} px"
         )
     speed, capped = seconds[1] / seconds[0], seconds[2] / seconds[0]
-    return report(
+    return verdict(
         f"match is {speed:.1f}× as fast as OpenCV (4×), and {capped:.1f}× with its features capped", speed >= 4
     )
 
@@ -187,7 +148,7 @@ def bench_match(pairs: list[Pair]) -> bool:
 def bench_max_expect() -> bool:
     a, b, _ = GeneratorSet(chi=0.3).sample(20, 2)
     seconds = timed(partial(max_expect, a, b), 2)[0]
-    return report(f"max-expect takes {seconds:.3f} s for N = 20, estimating χ included (1 s)", seconds < 1)
+    return verdict(f"max-expect takes {seconds:.3f} s for N = 20, estimating χ included (1 s)", seconds < 1)
 
 
 def main() -> int:
@@ -195,7 +156,7 @@ def main() -> int:
         "ransac": lambda: bench_ransac(pairs),
         "tree": bench_tree,
         "forest": lambda: (
-            bench_forest(arguments.photos) if arguments.photos else report("forest: give --photos", False)
+            bench_forest(arguments.photos) if arguments.photos else verdict("forest: give --photos", False)
         ),
         "match": lambda: bench_match(pairs),
         "max-expect": bench_max_expect,

@@ -13,13 +13,13 @@ import random
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
 
 import cv2
 import lmdb
+from timing import in_turns, report, seconds
 
 from retrieval import Index
 from retrieval.extraction.extractor import shipped_extractor
@@ -27,7 +27,6 @@ from retrieval.images import decode, encode_jpeg, load
 from retrieval.indexing.rules import list_pictures
 from retrieval.sizes import WORKING_AREA
 
-REPEATS = 7
 QUERIES = 60
 RECORD_BYTES = 40_000  # about what an add writes
 BARE_PROCESS = """
@@ -41,23 +40,8 @@ first(numpy.zeros(1))
 """
 
 
-def seconds(call: Callable[..., object], *arguments: object) -> float:
-    start = time.perf_counter()
-    call(*arguments)
-    return time.perf_counter() - start
-
-
-def in_turns(*calls: Callable[[], object]) -> list[float]:
-    """Each call's median time. They alternate, so that a change in the machine's load touches all alike."""
-    rounds = [[seconds(call) for call in calls] for _ in range(REPEATS)]
-    return [median(times) for times in zip(*rounds, strict=True)]
-
-
-def report(name: str, value: float, yardstick: float, limit: float, unit: str = "ms") -> None:
-    value, yardstick = (number * {"ms": 1e3, "MB": 1e-6}[unit] for number in (value, yardstick))
-    ratio = value / yardstick
-    verdict = f"{'within' if ratio <= limit else 'OVER'} {limit:g}"
-    print(f"{name:38}{value:10.1f} {unit} against {yardstick:8.1f} {unit}{ratio:8.2f}x  {verdict}", flush=True)
+def mean_ms(rows: list) -> list[float]:
+    return [1000 * fmean(column) for column in zip(*rows, strict=True)]
 
 
 def variant(photos: list[str], number: int) -> bytes:
@@ -96,7 +80,7 @@ def rescan(scratch: Path, files: int) -> None:
     with Index(scratch / "rescan") as index:
         index.sync(scratch / "library")
         synced, walked = in_turns(index.sync, lambda: bare_walk(scratch / "library"))
-    report(f"sync of {files:,} unchanged files", synced, walked, 3)
+    report(f"sync of {files:,} unchanged files, s", synced, walked, at_most=3)
 
 
 def churn(scratch: Path, photos: list[str], images: int, changes: int) -> None:
@@ -119,14 +103,14 @@ def churn(scratch: Path, photos: list[str], images: int, changes: int) -> None:
             added = seconds(index.add, picture, str(number))
             timings.append((added, seconds(extract, picture) + seconds(commit, number) + 0.005))
             index.remove(victim)
-        report(f"one add to {images:,} images", *map(fmean, zip(*timings, strict=True)), 1)
+        report(f"one add to {images:,} images, ms", *mean_ms(timings), at_most=1)
 
         with Index(Path(folder, "fresh")) as fresh:
             fresh.merge(index)  # the same features through the same writer, in bulk
             queries = [variant(photos, 10**9 + number) for number in range(QUERIES)]
             timings = [[seconds(each.query, query) for each in (index, fresh)] for query in queries * 3][QUERIES:]
-            report(f"query after {changes:,} adds and removes", *map(fmean, zip(*timings, strict=True)), 1.3)
-            report("disk after them", index.info()["bytes"], fresh.info()["bytes"], 1.5, "MB")
+            report(f"query after {changes:,} adds and removes, ms", *mean_ms(timings), at_most=1.3)
+            report("disk after them, MB", index.info()["bytes"] / 1e6, fresh.info()["bytes"] / 1e6, at_most=1.5)
 
 
 def start(scratch: Path, photos: list[str], index: Path) -> None:
@@ -138,13 +122,13 @@ def start(scratch: Path, photos: list[str], index: Path) -> None:
     query = ["-m", "retrieval", "query", photos[0], "--index"]
     bare, asked, helped = in_turns(python(scratch / "bare.py"), python(*query, index), python("-m", "retrieval", "-h"))
     with Index(index, readonly=True) as opened:
-        report(f"retrieve query, {len(opened):,} images", asked, bare, 1.5)
-    report("retrieve --help", helped, bare, 0.3)
+        report(f"retrieve query, {len(opened):,} images, s", asked, bare, at_most=1.5)
+    report("retrieve --help, s", helped, bare, at_most=0.3)
     with tempfile.TemporaryDirectory(dir=scratch) as empty:
         new = Path(empty, "index")
         first = seconds(python("-m", "retrieval", "index", *photos[:20], "--index", new, NUMBA_CACHE_DIR=empty))
         first += seconds(python(*query, new, NUMBA_CACHE_DIR=empty))
-        report("first-ever index of 20, and a query", first, bare, 30)
+        report("first-ever index of 20, and a query, s", first, bare, at_most=30)
 
 
 def main() -> None:

@@ -18,7 +18,6 @@ named `distractors` holds pictures that match nothing. The columns, in per cent:
 import argparse
 import json
 import tempfile
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -46,12 +45,11 @@ def read_questions(folder: Path) -> list[Question]:
     ]
 
 
-def rankings(questions: list[Question], answers: Iterator[Hits | RetrievalError]) -> Iterator[list[Path]]:
-    """The pictures that each question was answered with, less those that it ignores."""
-    for question, answer in zip(questions, answers, strict=True):
+def rankings(answers: list[Hits | RetrievalError]) -> list[list[Path]]:
+    for answer in answers:
         if isinstance(answer, RetrievalError):
-            raise SystemExit(f"{question.picture}: {answer}")
-        yield [Path(hit.id) for hit in answer if Path(hit.id) not in question.ignored]
+            raise SystemExit(f"a query failed: {answer}")
+    return [[Path(hit.id) for hit in answer] for answer in answers]
 
 
 def average_precision(ranking: list[Path], relevant: set[Path]) -> float:
@@ -63,20 +61,27 @@ def average_precision(ranking: list[Path], relevant: set[Path]) -> float:
     return total / len(relevant)
 
 
-def evaluate(index: Index, folder: Path, *, effort: str, every: int, complete: bool) -> dict[str, float | None]:
-    questions = read_questions(folder)[::every]
-    pictures = [question.picture for question in questions]
+def score(
+    folder: Path, questions: list[Question], ranked: list[list[Path]], verified: list[list[Path]], complete: bool
+) -> dict[str, float | None]:
+    """One set's row of the table, from any engine's whole rankings and from the matches that it stands by."""
     own = {picture.resolve() for picture in (folder / "index").rglob("*")}
-    ranked = list(rankings(questions, index.query_many(pictures, top=RANKS, candidates=True, effort=effort)))
-    verified = list(rankings(questions, index.query_many(pictures, effort=effort)))
     outcomes: dict[str, list[float]] = {"mAP": [], "found": [], "false": []}
-    for question, ranking, matches in zip(questions, ranked, verified, strict=True):
+    for question, *answers in zip(questions, ranked, verified, strict=True):
+        ranking, matches = ([picture for picture in answer if picture not in question.ignored] for answer in answers)
         outcomes["false"].append(not set(matches) <= (question.relevant if complete else own))
         if question.relevant:
             outcomes["mAP"].append(average_precision(ranking, question.relevant))
             outcomes["found"].append(not question.relevant.isdisjoint(matches[:1]))
     shares = {name: round(100 * fmean(values), 1) if values else None for name, values in outcomes.items()}
     return {"queries": len(questions), **shares}
+
+
+def evaluate(index: Index, folder: Path, *, effort: str, every: int, complete: bool) -> dict[str, float | None]:
+    questions = read_questions(folder)[::every]
+    pictures = [question.picture for question in questions]
+    ranked = rankings(index.query_many(pictures, top=RANKS, candidates=True, effort=effort))
+    return score(folder, questions, ranked, rankings(index.query_many(pictures, effort=effort)), complete)
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cv2
+import matplotlib.pyplot as plt
 import numpy as np
 from synthetic.networks import fit_committee
 from synthetic.pairs import PHOTOS_PER_PAIR, Relation, make_pair
@@ -31,7 +32,8 @@ from retrieval.search.views import Query, View
 from retrieval.sizes import WORKING_AREA
 from retrieval.store import Snapshot, Store
 
-HELD_OUT = 0.2
+HELD_OUT = 0.2  # of the photos
+PAIRS, ROUNDS = 4000, 3  # in each index, and indexes to fit on; one more is for the test
 STRANGERS = 8  # for each search: about as many as a real one verifies
 FOR_COPIES_ONLY = {"turn", "left out"}  # habits of editors, which say nothing about what a picture shows
 PLOT = Path(__file__).parent.parent / "docs" / "img" / "calibration.png"
@@ -104,6 +106,8 @@ def _examples(snapshot: Snapshot, trial: Trial, slot: int, allowed: np.ndarray) 
                     yield Example("strangers", "different", case.evidence)
         if slot in leaders or trial.relation == "different":
             own += [case.evidence for case in cases(query, View.of(trial.indexed))]
+    if trial.recipe in ("scenes", "objects", "bursts"):  # no camera mirrors: that would be the made-up filling
+        own = [evidence for evidence in own if not evidence["mirrored"]]
     own.sort(key=lambda evidence: -evidence["distinct likeness"])
     for evidence in own if trial.relation == "different" else own[:1]:  # a true pair has one right transform
         yield Example(trial.recipe, trial.relation, evidence)
@@ -145,3 +149,34 @@ def report(judge: Judge, listed: list[Example]) -> None:
         print(
             f"{group:24}{here.sum():8}{100 * verified[here].mean():12.1f}{100 * (verified & copy)[here].mean():12.1f}"
         )
+
+
+def plot_calibration(judge: Judge, listed: list[Example]) -> None:
+    stated, right = confidences(judge.match, listed), np.array([example.relation != "different" for example in listed])
+    tenths = np.minimum(stated * 10, 9).astype(int)
+    counts = np.bincount(tenths, minlength=10)
+    means, shares = (np.bincount(tenths, values, 10) / counts for values in (stated, right))
+    figure, axes = plt.subplots(figsize=(5, 4.4), layout="constrained")
+    axes.plot([0, 1], [0, 1], color="0.7")
+    axes.errorbar(means, shares, 2 * np.sqrt(means * (1 - means) / counts), fmt="o", capsize=3)
+    for mean, share, count in zip(means, shares, counts, strict=True):
+        axes.annotate(f"{count:,}", (mean, share), xytext=(7, -9), textcoords="offset points", fontsize=8)
+        print(f"confidence {mean:.3f}: {share:.3f} of {count:,} are right")
+    axes.set(xlabel="confidence, in tenths", ylabel="share that is right", xlim=(-0.04, 1.12), ylim=(-0.08, 1.04))
+    figure.savefig(PLOT, dpi=110)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path, help="at least a thousand photos, no two of one thing")
+    photos = sorted(parser.parse_args().folder.iterdir())
+    cut = int(len(photos) * (1 - HELD_OUT))
+    judge = fit([one for seed in range(1, ROUNDS + 1) for one in examine(generate(photos[:cut], PAIRS, seed))])
+    save(judge)
+    unseen = examine(generate(photos[cut:], PAIRS, 0))
+    report(judge, unseen)
+    plot_calibration(judge, unseen)
+
+
+if __name__ == "__main__":
+    main()

@@ -98,13 +98,13 @@ def _grow_tree(points: np.ndarray, depth: int) -> tuple[np.ndarray, ...]:
 
 
 @subroutine
-def _key(cost: float, slot: int, mask: int) -> int:
+def _key(cost: float, slot: int, mask: int) -> np.int32:
     """A cost's bits, which order as integers, with the last few replaced by its place in the queue."""
     return np.int32(np.float32(cost).view(np.int32) & ~mask | slot)
 
 
 @subroutine
-def _cheapest(keys: np.ndarray, count: int) -> int:
+def _cheapest(keys: np.ndarray, count: int) -> np.int32:
     """At these lengths a vectorised scan beats a heap."""
     least = SPENT
     for i in range(count):

@@ -152,7 +152,7 @@ class Search:
     def candidates(self, count: int) -> list[Found]:
         """Where geometry proves nothing, as with water or sky, colours still tell which images are likelier."""
         self.votes[list(self.matches)] = 0
-        ours, found = palette(self.subject.upright.picture), []
+        ours, found = self.subject.upright.palette, []
         for slot in self.ballot.leaders(self.votes, max(count, COLOURED)):
             picture, doubt = self.snapshot.fingerprint(slot), self.doubts.get(slot)
             weight = float(self.votes[slot]) * np.exp(COLOUR_WEIGHT * palette_likeness(ours, palette(picture)))

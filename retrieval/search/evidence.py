@@ -8,6 +8,7 @@ from retrieval.geometry.transforms import project
 from retrieval.kernels import kernel
 from retrieval.search.alignment import GUIDED_LIMIT, TOLERANCE, Alignment, shapes_agree, stretch
 from retrieval.search.overlap import Overlap
+from retrieval.search.palette import palette_likeness
 from retrieval.search.survey import Survey, survey
 from retrieval.search.views import SCALE, Query, View, X, Y
 
@@ -68,6 +69,7 @@ def _chance(query: Query, image: View, pairs: np.ndarray, alignment: Alignment, 
         "length": log(long / extent),
         "breadth": log(short / extent),
         "feature size": log(scale / extent),
+        "size spread": float(np.log(frames[:, SCALE]).std()),
     }
 
 
@@ -138,6 +140,7 @@ def _agreement(grid: Survey) -> Evidence:
         "silent clash": _mean(clash * silence, grid.area) ** 0.5,
         "worst clash": float((clash * np.minimum(grid.area, 1)).max()),
         "resolution": log(grid.resolution),
+        **_appearance("busy", grid, np.minimum(*textured) ** 2 * grid.area, textured),
         **_appearance("agreeing", grid, support * grid.area, textured),
         **_appearance("other", grid, (1 - support) * grid.area, textured),
     }
@@ -149,6 +152,7 @@ def gather(query: Query, image: View, pairs: np.ndarray, alignment: Alignment, s
         _chance(query, image, pairs, alignment, shared)
         | _plausibility(query, alignment, shared)
         | _agreement(survey(query, image, alignment, shared))
+        | {"palette": log(1.01 - palette_likeness(query.palette, image.palette))}
     )
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.results import Hit, Kind
+from retrieval.results import Kind
 from retrieval.search.alignment import Alignment, align
 from retrieval.search.evidence import Evidence, gather
 from retrieval.search.judge import shipped_judge

@@ -13,6 +13,7 @@ from retrieval.features.records import Features
 from retrieval.fingerprint import SCALE_STEPS, SMALLEST_SCALE, Fingerprint
 from retrieval.kernels import kernel, popcount
 from retrieval.neighbours.sketches import pack_bits
+from retrieval.search.palette import palette
 
 X, Y, SCALE, COS, SIN = range(5)  # the columns of a view's frames
 UNITS_PER_SIDE = 700  # tolerances count in these: about a pixel of the size that features are found at
@@ -70,6 +71,10 @@ class View:
         counts = np.empty(len(sketches), np.int32)
         _count_within(sketches.view(np.uint32), limits, self.words, counts)
         return counts
+
+    @cached_property
+    def palette(self) -> np.ndarray:
+        return palette(self.picture)
 
     @cached_property
     def finest(self) -> float:

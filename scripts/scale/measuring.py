@@ -9,8 +9,9 @@ from pathlib import Path
 from statistics import fmean, median
 
 import psutil
-from benchmark_upkeep import BARE_PROCESS, in_turns, seconds
+from benchmark_upkeep import BARE_PROCESS
 from evaluate import evaluate
+from timing import in_turns, seconds
 
 from scale.workspace import Meter, Workspace
 

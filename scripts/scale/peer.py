@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from benchmark_upkeep import seconds
 from peer_faiss import FaissPeer, extract, lists_for
 from PIL import Image
 from synthetic.distractors import mosaic
+from timing import seconds
 
 from scale.building import distractor_pool
 from scale.workspace import Workspace

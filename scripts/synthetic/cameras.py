@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+
 from synthetic.edits import add_noise, compress, resize, to_bytes
 from synthetic.graphics import Rng, log_uniform, pick
 
@@ -68,8 +69,12 @@ def another_shot(picture: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray
     flow = _parallax(rng, size, log_uniform(rng, 0.3, 30))
     restless = _blobs(rng, size, rng.uniform(0, 0.95), 3) * np.float32(rng.uniform(0, 7))  # leaves, water, crowds
     flow += restless * np.array([_field(rng, size, rng.integers(25, 70)) for _ in "xy"])
-    unseen = pick(rng, [other, _displace(picture, 60 * np.array([_field(rng, size, 9) for _ in "xy"]))])
-    scene = _occlude(_displace(picture, flow), unseen, rng, rng.uniform(0, 0.65) * rng.random())
+    alike = rng.random() < 0.65  # more of the same, such as other fish or another part of the crowd
+    shuffle = 100 * rng.normal(size=(2, 1, 1)) + 25 * np.array([_field(rng, size, 5) for _ in "xy"])
+    unseen = _displace(cv2.flip(picture, 1), shuffle) if alike else other
+    if alike:  # so that it is no mirror image, which could be matched
+        unseen = _displace(unseen, 7 * np.array([_field(rng, size, 30) for _ in "xy"]))
+    scene = _occlude(_displace(picture, flow), unseen, rng, rng.uniform(0, 0.9) if alike else 0.6 * rng.random() ** 2)
     roll = pick(rng, [rng.normal(0, 0.06)] * 4 + [rng.uniform(0, 6.3)])
     matrix = _viewpoint(
         rng, size, rng.normal(0, 0.6) * far, roll, rng.lognormal(0.1 * far, 0.6 * far), 0.45 * far * rng.random()
@@ -82,11 +87,11 @@ def another_shot(picture: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray
 def next_frame(picture: np.ndarray, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
     """Two frames of a burst: the hand moved a little, or the subject did, or both."""
     size, steady = picture.shape[1::-1], rng.random() < 0.25
-    flow = _parallax(rng, size, 0 if steady else log_uniform(rng, 0.05, 2))
+    flow = _parallax(rng, size, 0 if steady else log_uniform(rng, 0.02, 2))
     if steady or rng.random() < 0.6:
         subject = _blobs(rng, size, rng.uniform(0.04, 0.3))
         flow += subject * (rng.normal(0, 7, (2, 1, 1)) + 2 * np.array([_field(rng, size, 12) for _ in "xy"]))
-    shake = 0 if steady else log_uniform(rng, 0.003, 0.04)
+    shake = 0 if steady else log_uniform(rng, 0.003, 0.07)
     matrix = _viewpoint(rng, size, rng.normal(0, shake), rng.normal(0, shake), rng.lognormal(0, shake / 2), shake)
     moved = cv2.warpPerspective(_displace(picture, flow), matrix, size, None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT)
     first, second = (expose(shot[12:-12, 12:-12], rng, 0) for shot in (picture, moved))
@@ -97,11 +102,11 @@ def photograph(thing: np.ndarray, outline: np.ndarray, ground: np.ndarray, hand:
     """A snapshot of a flat or slightly bent thing, which fills the mask `outline`, in front of something else."""
     size = thing.shape[1::-1]
     layers = np.dstack([_occlude(thing, cv2.blur(hand, (15, 15)), rng, rng.uniform(0, 0.35) * rng.random()), outline])
-    layers = _displace(layers, _parallax(rng, size, pick(rng, [0, log_uniform(rng, 0.3, 8)])))
+    layers = _displace(layers, _parallax(rng, size, pick(rng, [0, log_uniform(rng, 0.3, 8), log_uniform(rng, 2, 16)])))
     canvas = tuple(int(max(size) * side) for side in pick(rng, [(1.3, 1), (1, 1.3), (1, 1)]))
     roll = pick(rng, [rng.normal(0, 0.2), rng.normal(0, 0.2), rng.uniform(0, 6.3)])
-    matrix = _viewpoint(rng, size, rng.normal(0, 0.5), roll, rng.uniform(0.45, 1.2), 0.08)
+    matrix = _viewpoint(rng, size, rng.normal(0, rng.uniform(0.1, 0.75)), roll, rng.uniform(0.45, 1.2), 0.08)
     centre = np.array([[1, 0, (canvas[0] - size[0]) / 2], [0, 1, (canvas[1] - size[1]) / 2], [0, 0, 1]])
     seen = cv2.warpPerspective(layers, centre @ matrix, canvas)
     shot = np.where(seen[..., 3:] > 127, seen[..., :3], cv2.resize(ground, canvas))
-    return expose(resize(shot, rng.uniform(0.65, 1.1)), rng, rng.uniform(0.2, 1))
+    return expose(resize(shot, rng.uniform(0.65, 1.1)), rng, rng.uniform(0.1, 1))

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+
 from synthetic.graphics import Rng, any_colour, caption, frame, log_uniform, pick, watermark
 
 

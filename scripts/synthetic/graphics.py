@@ -1,7 +1,7 @@
 """Drawn pictures and overlays: text, logos, frames, forms and textures. Pictures are (h, w, 3) uint8."""
 
 from collections.abc import Callable
-from functools import cache, reduce
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -103,16 +103,25 @@ def _mark_part(part: int, setter: Typesetter, rng: Rng) -> Image.Image:
     return layer
 
 
-def mark(rng: Rng, parts: int) -> Image.Image:
-    """A layer with that many of: a name across the picture, a bar with a notice, a logo, a date."""
+def mark(rng: Rng, parts: int) -> list[Image.Image]:
+    """Layers for that many of: a name across the picture, a bar with a notice, a logo, a date."""
     setter = Typesetter(rng)
-    chosen = rng.choice(4, parts, replace=False, p=[0.35, 0.3, 0.23, 0.12])
-    return reduce(Image.alpha_composite, (_mark_part(part, setter, rng) for part in chosen))
+    return [_mark_part(part, setter, rng) for part in rng.choice(4, parts, replace=False, p=[0.36, 0.34, 0.2, 0.1])]
 
 
 def watermark(rng: Rng) -> Template:
-    layer = mark(rng, pick(rng, [1, 1, 2, 2, 3]))
-    return lambda picture, _: overlay(picture, layer)
+    """Each part is sized by the picture's width, and keeps its distance from the nearer edge or the middle."""
+    layers = mark(rng, pick(rng, [1, 1, 2, 2, 2, 3]))
+
+    def apply(picture: np.ndarray, _: Rng) -> np.ndarray:
+        base = Image.fromarray(picture)
+        for layer in layers:
+            _, top, _, bottom = layer.getbbox()
+            sized = layer.resize((base.width, base.width * 3 // 4), Image.Resampling.BILINEAR)
+            base.paste(sized, (0, (base.height - sized.height) * round((top + bottom) / layer.height) // 2), sized)
+        return np.asarray(base)
+
+    return apply
 
 
 def caption(rng: Rng) -> Template:

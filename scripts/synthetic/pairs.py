@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import cv2
 import numpy as np
 from PIL import Image
+
 from synthetic import graphics
 from synthetic.cameras import another_shot, next_frame, photograph
 from synthetic.edits import compress, crop, edit, light_edit, resize
@@ -79,14 +80,14 @@ def logos(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
         small = second.resize((side, side), Image.Resampling.LANCZOS)
         photo.paste(small, tuple(int(rng.integers(max(1, room - side))) for room in photo.size), small)
         shown = compress(np.asarray(photo), 85)
-    return Pair(alone, shown, ("view" if setting == 0 else "copy") if same else "different")
+    return Pair(alone, shown, ("copy" if setting == 1 or (setting == 2 and plate) else "view") if same else "different")
 
 
 def regions(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
     """A watermark cut closely out of one photo, and another photo that bears it: then the mark is the subject."""
-    layer = graphics.mark(rng, 1)
-    while (box := layer.getbbox()) is None or box[3] - box[1] > 240:
-        layer = graphics.mark(rng, 1)
+    (layer,) = graphics.mark(rng, 1)
+    while (box := layer.getbbox())[3] - box[1] > 240:
+        (layer,) = graphics.mark(rng, 1)
     marked, other = (graphics.overlay(cv2.resize(photo, layer.size), layer) for photo in photos[:2])
     left, top, right, bottom = (np.array(box) + rng.uniform(0, 14, 4) * (-1, -1, 1, 1)).clip(0).astype(int)
     return Pair(compress(other, 85), compress(marked[top:bottom, left:right], 90), "view")
@@ -114,7 +115,7 @@ def reposts(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
     return Pair(first, light_edit(second, rng), "copy")
 
 
-RECIPES = [copies] * 10 + [scenes] * 13 + [bursts] * 3 + [objects] * 6 + [logos] * 3 + [regions] + [designs] * 17
+RECIPES = [copies] * 10 + [scenes] * 18 + [bursts] * 4 + [objects] * 8 + [logos] * 2 + [regions] + [designs] * 18
 RECIPES += [reposts] * 2
 
 

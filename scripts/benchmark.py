@@ -1,0 +1,207 @@
+"""Time each stage beside its peer, on one thread, in one run.
+
+FOLDER is laid out as for evaluate.py, or is any folder of photos: then crops of some of them are the queries.
+
+    extraction  against OpenCV's SIFT at the same number of features; needs FOLDER/affine
+    viewpoints  how many of those pairs a thorough query finds, and how exactly; the same
+    indexing    `retrieve index --workers 1` against OpenCV and faiss (peer_faiss.py), and what a second worker gains
+    queries     against the same peer, whose accuracy is scored too if there are labels
+    large       a camera's JPEG against its reduced decoding; needs FOLDER/camera
+
+FOLDER/affine holds the sequences of Mikolajczyk et al. 2005. The exit status is 1 if a target is missed.
+"""
+
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"  # read when numpy is imported
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+
+import cv2
+import numpy as np
+import psutil
+from affine import Pair, read_grey, read_pairs
+from evaluate import read_questions, score
+from peer_faiss import FaissPeer, extract
+from PIL import Image
+from timing import in_turns, report, seconds, timed
+
+from retrieval import Index
+from retrieval.extraction.extractor import shipped_extractor
+from retrieval.features.sift import sift
+from retrieval.geometry import residuals
+from retrieval.images import decode, encode_jpeg, load
+from retrieval.indexing.rules import list_pictures
+from retrieval.sizes import WORKING_AREA
+
+STAGES = ["extraction", "viewpoints", "indexing", "queries", "large"]
+CROPS = 100
+
+
+def opencv_sift(grey: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    keypoints, histograms = cv2.SIFT_create(count).detectAndCompute(grey, None)
+    return cv2.KeyPoint_convert(keypoints), np.sqrt(histograms / histograms.sum(axis=1, keepdims=True))
+
+
+def correct_matches(pair: Pair, features: dict[Path, tuple[np.ndarray, np.ndarray]]) -> int:
+    """Those that pass the ratio test at 0.8 and lie within 4 pixels of the truth."""
+    (points, descriptors), (their_points, their_descriptors) = features[pair.first], features[pair.second]
+    distances = 2 - 2 * descriptors @ their_descriptors.T
+    nearest, second = np.partition(distances, 1, axis=1)[:, :2].T
+    errors = residuals(pair.truth, points[:, :2], their_points[distances.argmin(axis=1), :2])
+    return np.count_nonzero((nearest < 0.8**2 * second) & (errors < 4))
+
+
+def extraction(pairs: list[Pair]) -> Iterator[bool]:
+    ours, theirs, times = {}, {}, []
+    for file in sorted({file for pair in pairs for file in pair[:2]}):
+        grey = read_grey(file)
+        our_time, ours[file] = timed(partial(sift, grey), 2)
+        their_time, theirs[file] = timed(partial(opencv_sift, grey, len(ours[file].frames)), 2)
+        times.append((our_time, their_time))
+    yield report("extraction, ms", *1000 * np.mean(times, axis=0), at_most=1 / 6)
+    matches = (fmean(correct_matches(pair, features) for pair in pairs) for features in (ours, theirs))
+    yield report("correct matches for each pair", *matches, at_least=1.3)
+
+
+def viewpoints(pairs: list[Pair], scratch: Path) -> Iterator[bool]:
+    with Index(scratch / "affine") as index:
+        index.add_many([pair.second for pair in pairs], ids=[str(pair.second) for pair in pairs])
+        hits = {
+            hit.id: hit for first in {pair.first for pair in pairs} for hit in index.query(first, effort="thorough")
+        }
+    found = (hit.homography if (hit := hits.get(str(pair.second))) else None for pair in pairs)
+    errors = [
+        pair.corner_errors(homography).max() / np.hypot(*read_grey(pair.second).shape)
+        for pair, homography in zip(pairs, found, strict=True)
+    ]
+    for pair, error in zip(pairs, errors, strict=True):
+        if error > 0.02:
+            print(
+                f"       {pair.second.parent.name}/{pair.second.name}: a corner is off by {error:.1%} of the diagonal"
+            )
+    yield report("pairs with all corners within 2%", sum(error <= 0.02 for error in errors), len(pairs), at_least=1)
+
+
+def run_index(folders: list[Path], indexes: list[Path], workers: int) -> tuple[float, int]:
+    """Seconds until one process for each index is done, and the first one's peak memory besides mapped files."""
+    command = [sys.executable, "-m", "retrieval", "index", *folders, "--quiet", "--workers", str(workers), "--index"]
+    start, peak = time.perf_counter(), 0
+    running = [psutil.Popen([*command, index], stdout=subprocess.DEVNULL) for index in indexes]
+    while running[0].poll() is None:
+        memory = running[0].memory_info()
+        peak = max(peak, memory.rss - getattr(memory, "shared", 0))
+        time.sleep(0.05)
+    if any(process.wait() for process in running):
+        raise SystemExit("retrieve index failed")
+    return time.perf_counter() - start, peak
+
+
+def build_peer(files: list[Path]) -> tuple[FaissPeer, float]:
+    """The peer, and the seconds that it took without its training."""
+    peer, start = FaissPeer(), time.perf_counter()
+    features = [extract(file) for file in files]
+    taken = time.perf_counter() - start
+    peer.train(features)
+    return peer, taken + seconds(partial(peer.add, features))
+
+
+def indexing(folders: list[Path], scratch: Path, count: int, alone: float, peer_seconds: float) -> Iterator[bool]:
+    yield report("indexing, ms an image", 1000 * alone / count, 1000 * peer_seconds / count, at_most=1 / 4)
+    threads, memory = run_index(folders, [scratch / "threads"], 2)
+    processes, _ = run_index(folders, [scratch / "one", scratch / "other"], 1)
+    yield report("gain from a second worker", alone / threads - 1, 2 * alone / processes - 1, at_least=0.8)
+    yield report("memory while indexing, MB", memory / 1e6, 600, at_most=1)
+    with Index(scratch / "threads", readonly=True) as index:
+        yield report("disk, KB an image", index.info()["bytes"] / 1024 / count, 90, at_most=1)
+
+
+def queries(
+    index: Index, peer: FaissPeer, files: list[Path], sets: list[Path], args: argparse.Namespace
+) -> Iterator[bool]:
+    times = []
+
+    def ask_both(picture: Path) -> list:
+        our_time = seconds(partial(index.query, picture))
+        start = time.perf_counter()
+        results = peer.search(extract(picture))
+        times.append((our_time, time.perf_counter() - start))
+        return results
+
+    index.query(files[0])
+    for folder in sets:
+        questions = read_questions(folder)[:: args.every]
+        answers = [ask_both(question.picture) for question in questions]
+        ranked = [[files[image] for image, _ in results] for results in answers]
+        verified = [[files[image] for image, inliers in results[:10] if inliers] for results in answers]
+        ours, theirs = 1000 * np.mean(times[-len(questions) :], axis=0)
+        accuracy = score(folder, questions, ranked, verified, folder.name in args.complete)
+        print(f"       {folder.name}: {ours:.1f} ms against {theirs:.1f} ms; the peer scores {accuracy}", flush=True)
+    for file in [] if sets else files[:: len(files) // CROPS + 1]:
+        rgb = decode(load(file), WORKING_AREA).rgb
+        (crop := index.path.parent / "crop.jpg").write_bytes(encode_jpeg(rgb[len(rgb) // 3 :], 1024))
+        ask_both(crop)
+    yield report("a query, ms", *1000 * np.mean(times, axis=0), at_most=1 / 4)
+
+
+def large(files: list[Path]) -> Iterator[bool]:
+    def fingerprint(picture: Path | bytes) -> None:
+        shipped_extractor().fingerprint(decode(load(picture), WORKING_AREA))
+
+    def decode_reduced(file: Path) -> None:
+        with Image.open(file) as image:
+            image.draft("RGB", (image.width // 4, image.height // 4))
+            image.load()
+
+    for file in files:
+        small = encode_jpeg(decode(load(file), WORKING_AREA).rgb, 1024)
+        whole, reduced, usual = in_turns(*map(partial, (fingerprint, decode_reduced, fingerprint), (file, file, small)))
+        yield report(
+            f"{file.name}, ms, against its reduced decoding plus a small copy",
+            1000 * whole,
+            1000 * (reduced + usual),
+            at_most=1,
+        )
+
+
+def run(args: argparse.Namespace, scratch: Path) -> Iterator[bool]:
+    top = args.folder.resolve()
+    if pairs := list(read_pairs(top / "affine")):
+        yield from extraction(pairs) if "extraction" in args.only else ()
+        yield from viewpoints(pairs, scratch) if "viewpoints" in args.only else ()
+    if {"indexing", "queries"} & set(args.only):
+        sets = [truth.parent for truth in sorted(top.glob("*/truth.json"))]
+        folders = [*(folder / "index" for folder in sets), *top.glob("distractors")] if sets else [top]
+        files = [Path(file) for folder in folders for file in list_pictures(str(folder))]
+        subprocess.run([sys.executable, "-m", "retrieval", "warmup", "--quiet"], check=True)
+        alone, _ = run_index(folders, [scratch / "index"], 1)
+        peer, peer_seconds = build_peer(files)
+        yield from indexing(folders, scratch, len(files), alone, peer_seconds) if "indexing" in args.only else ()
+        with Index(scratch / "index", readonly=True) as index:
+            yield from queries(index, peer, files, sets, args) if "queries" in args.only else ()
+    yield from large(sorted(top.glob("camera/*"))) if "large" in args.only else ()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path, metavar="FOLDER")
+    parser.add_argument("--only", nargs="+", choices=STAGES, default=STAGES)
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="ask only every Nth query")
+    parser.add_argument("--complete", action="append", default=[], metavar="SET", help="as for evaluate.py")
+    args = parser.parse_args()
+    cv2.setNumThreads(1)
+    with tempfile.TemporaryDirectory() as scratch:
+        met = list(run(args, Path(scratch)))
+    sys.exit(not all(met))
+
+
+if __name__ == "__main__":
+    main()

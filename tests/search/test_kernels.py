@@ -1,0 +1,113 @@
+import tempfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from retrieval.extraction.extractor import featureless
+from retrieval.fingerprint import KEYPOINT, pack_keypoints
+from retrieval.geometry import transform_points
+from retrieval.images import decode, load
+from retrieval.search import pairing
+from retrieval.search.alignment import align
+from retrieval.search.overlap import corners, overlap
+from retrieval.search.views import Query, View
+from retrieval.search.voting import FAR, NEAR, NEIGHBOURS, nearest, tally
+from retrieval.store import Store
+
+PICTURE = featureless(decode(load(np.zeros((600, 800), np.uint8))))
+
+
+def words(rng, count, density=0.5):
+    return np.packbits(rng.random((count, 128)) < density, axis=1).view(np.uint64)
+
+
+def distances(sketches, masks, others):
+    return np.bitwise_count((sketches[:, None] ^ others) & masks[:, None]).sum(2, dtype=int)
+
+
+def query_of(frames, sketches, masks):
+    unused = np.zeros((len(frames), 1), np.float32)
+    return Query(PICTURE, frames, sketches, unused, unused, masks, unused[:, 0] + 1, np.eye(3))
+
+
+@settings(max_examples=30)
+@given(st.integers(0, 99), st.sampled_from([0.003, 0.05, 0.15]), st.sampled_from([1, 0.9, 0.1]))
+def test_votes_equal_a_plain_count(seed, density, allowed_share):
+    rng = np.random.default_rng(seed)
+    cells, sketches = rng.integers(0, 4096, (20, 60), np.uint32), words(rng, 1200, density)
+    asked, masks, weights = words(rng, 9, density), words(rng, 9, 0.7), rng.random(9, np.float32)
+    probes = np.array([rng.choice(8, 3, replace=False) for _ in asked], np.uint32) * 512
+    allowed, owners = rng.random(20) < allowed_share, np.arange(20).repeat(60)
+    with tempfile.TemporaryDirectory() as folder, Store.create(folder, b"model") as store:
+        with store.write() as writer:
+            for slot, own in enumerate(sketches.reshape(20, 60, 2)):
+                picture = replace(PICTURE, keypoints=np.zeros(60, KEYPOINT), cells=cells[slot], sketches=own)
+                writer.put(str(slot), writer.add_content(bytes([slot] * 16), 0, picture))
+        with store.snapshot() as snapshot:
+            votes = tally(nearest(snapshot, asked, masks, probes, 512, allowed), weights, snapshot.feature_counts)
+
+    expected = np.zeros(20)
+    for row, gaps in enumerate(distances(asked, masks, sketches)):
+        seen = np.isin(cells.ravel() // 512 * 512, probes[row]) & allowed[owners]
+        edge = np.clip(np.sort([*gaps[seen], *[FAR] * NEIGHBOURS])[NEIGHBOURS - 1], NEAR, FAR)
+        leads = (np.maximum(edge - gaps, 0) ** 2 * seen).reshape(20, 60)
+        expected += weights[row] * leads.max(1) ** 2 / np.maximum(leads.sum(1), 1)
+    assert votes[:20] == pytest.approx(expected / np.sqrt(160), rel=1e-4)
+
+
+@given(st.integers(0, 99), st.integers(0, 70), st.integers(0, 70))
+def test_pairs_are_the_nearest_sketches_one_to_one(seed, ours, theirs):
+    rng = np.random.default_rng(seed)
+    query = query_of(np.zeros((ours, 5), np.float32), words(rng, ours, 0.13), words(rng, ours, 0.7))
+    image = View(PICTURE, np.zeros((theirs, 5), np.float32), words(rng, theirs, 0.13))
+    gaps, expected = distances(query.sketches, query.masks, image.sketches), {}
+    for gap, row, column in sorted((min(line), row, line.argmin()) for row, line in enumerate(gaps) if theirs):
+        if gap <= pairing.LIMIT:
+            expected.setdefault(column, row)
+    assert pairing.pair_up(query, image).tolist() == [[row, column] for column, row in expected.items()]
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 999), st.floats(0, 6.3), st.floats(0.5, 1.5), st.floats(0.7, 1), st.floats(-3e-4, 3e-4))
+def test_a_planted_transform_is_found_among_nine_times_as_many_wrong_pairs(seed, angle, zoom, squeeze, keystone):
+    rng, count = np.random.default_rng(seed), 600
+    cos, sin = zoom * np.cos(angle), zoom * np.sin(angle)
+    planted = np.array([[cos, -sin, 400], [sin, cos, 300], [0, 0, 1]]) @ [[squeeze, 0, 0], [0, 1, 0], [keystone, 0, 1]]
+    planted = planted @ [[1, 0, -400], [0, 1, -300], [0, 0, 1]]
+    ours, theirs = rng.uniform((200, 150, 2, 0), (600, 450, 8, 6.3), (2, count, 4))
+    true = np.arange(count) % 10 == 3
+    points = ours[true, :2]
+    along = transform_points(planted, points + np.c_[-np.sin(ours[true, 3]), np.cos(ours[true, 3])])
+    along -= transform_points(planted, points)
+    theirs[true, :2] = transform_points(planted, points) + rng.normal(0, 0.3, points.shape)
+    theirs[true, 2:] = np.c_[ours[true, 2] * zoom * squeeze**0.5, np.arctan2(-along[:, 0], along[:, 1])]
+    sketches = words(rng, count)
+    a, b = (
+        View.of(replace(PICTURE, keypoints=pack_keypoints(f, 800, 600), cells=np.zeros(count), sketches=sketches))
+        for f in (ours, theirs)
+    )
+    found = align(query_of(a.frames, sketches, sketches), b, np.arange(count).repeat(2).reshape(-1, 2))
+    assert abs(transform_points(found.homography, points) - transform_points(planted, points)).max() < 1.5
+    assert true[found.pairs[:, 0]].sum() >= 54
+
+
+@settings(max_examples=60)
+@given(st.integers(0, 9999))
+def test_the_overlap_is_the_area_that_lands_inside_the_image(seed):
+    homography = np.eye(3) + np.random.default_rng(seed).normal(size=(3, 3)) * [[1, 1, 300], [1, 1, 300], [2e-3] * 3]
+    points = np.indices((200, 150)).reshape(2, -1).T * 4 + 1.5
+    there = transform_points(homography, points)
+    inside = ((there > -0.5) & (there < (799.5, 599.5))).all(1) & (points @ homography[2, :2] + homography[2, 2] > 0)
+    shared = overlap(homography, PICTURE, PICTURE)
+    assert (shared.query_coverage if shared else 0) == pytest.approx(inside.mean(), abs=0.005)
+    if shared:
+        assert np.allclose(transform_points(homography, shared.query_outline), shared.outline)
+
+
+def test_a_picture_overlaps_itself_to_its_outer_edge():
+    assert overlap(np.eye(3), PICTURE, PICTURE).outline == corners(800, 600) == [
+        [-0.5, -0.5], [799.5, -0.5], [799.5, 599.5], [-0.5, 599.5]
+    ]  # fmt: skip
