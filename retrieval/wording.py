@@ -46,3 +46,8 @@ def size(number: float) -> str:
             return f"{number:.3g} {unit}" if number < 999.5 else f"1,000 {unit}"
         number /= 1000
     return f"{number:,.1f} TB"
+
+
+def get_extra(extra: str) -> str:
+    """The name alone is no install command: on PyPI it is not this project's."""
+    return f"install retrieval[{extra}], as with pip install '.[{extra}]' in the project's folder"

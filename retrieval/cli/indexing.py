@@ -11,7 +11,7 @@ from retrieval.cli.output import emit, quoted, say, warn
 from retrieval.cli.process import keep_opencv_on_one_thread
 from retrieval.cli.progress import Bar
 from retrieval.errors import ArgumentError, PathError
-from retrieval.wording import count
+from retrieval.wording import count, get_extra
 
 if TYPE_CHECKING:
     from retrieval.indexing.reports import SyncReport
@@ -84,9 +84,7 @@ def _warn_of_problems(report: "SyncReport", paths: list[str]) -> None:
     for path, reason in report.skipped:
         warn(f"Skipped {path}: {reason}")
     if report.need_extra:
-        warn(
-            f"To read {count(report.need_extra, 'skipped file')}, run pip install 'retrieval[formats]' and index again."
-        )
+        warn(f"To read {count(report.need_extra, 'skipped file')}, {get_extra('formats')}, and index again.")
     for folder in report.offline:
         warn(
             f"Offline: {folder} is missing, unreadable or has lost most of its files, so its images were kept. "

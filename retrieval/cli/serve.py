@@ -9,6 +9,7 @@ import typer
 from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Quiet, Workers
 from retrieval.cli.output import say, warn
 from retrieval.errors import RetrievalError
+from retrieval.wording import get_extra
 
 if TYPE_CHECKING:
     import socket
@@ -51,7 +52,7 @@ def serve(
         from retrieval.web.access import is_loopback
         from retrieval.web.app import MAX_UPLOAD, create_app
     except ImportError as error:
-        raise RetrievalError("the server needs an extra: pip install 'retrieval[web]'") from error
+        raise RetrievalError(f"the server needs an extra: {get_extra('web')}") from error
 
     keep_opencv_on_one_thread()
     background = max(1, count_workers(workers) // 2)  # duplicates leave the other cores to searches

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from retrieval.errors import ArgumentError, ClusterError
+from retrieval.wording import get_extra
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -33,7 +34,7 @@ class Connection:
         try:
             from distributed import Client
         except ImportError as error:
-            raise ClusterError("using a cluster needs Dask; run pip install 'retrieval[cluster]'") from error
+            raise ClusterError(f"using a cluster needs Dask: {get_extra('cluster')}") from error
         if not ((cluster and isinstance(cluster, str | Client)) or hasattr(cluster, "scheduler_address")):
             raise ArgumentError(
                 f"a cluster is named by its scheduler's address, as in tcp://head:8786, not {cluster!r}"

@@ -18,6 +18,7 @@ from typing import IO, TYPE_CHECKING, Any
 from retrieval.errors import ImageError, MissingExtraError, RetrievalError, TooLargeError
 from retrieval.images.limits import check_pixels
 from retrieval.images.orientation import Orientation
+from retrieval.wording import get_extra
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -67,7 +68,7 @@ def needs_extra(format_name: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise MissingExtraError(f"{format_name} needs an extra: pip install 'retrieval[formats]'") from error
+        raise MissingExtraError(f"{format_name} needs an extra: {get_extra('formats')}") from error
 
 
 def open_jpeg(file: IO[bytes]) -> Image.Image:

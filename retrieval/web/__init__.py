@@ -1,4 +1,4 @@
-"""The web page and the HTTP API. They need the extra: pip install 'retrieval[web]'."""
+"""The web page and the HTTP API. They need the `web` extra."""
 
 from retrieval.web.app import create_app
 
