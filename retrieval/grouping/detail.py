@@ -18,6 +18,7 @@ MAX_ZOOM = 3  # a finer tile is reduced to this many times that
 GRID, TILES = 6, 10  # places tried along each side, and how many of the most textured are used
 # Bands, in units of the highest frequency that the coarser picture can hold.
 LOW, HIGH, BEYOND = (0.1, 0.35), (0.55, 0.95), (1.15, 1.6)
+STEPPED = 0.35  # the least change between rows over the most nearby; about 0.8 in a photograph
 NOISE = 1.0  # squared grey levels that rounding and mild compression add
 
 
@@ -67,6 +68,14 @@ def blockiness(picture: Plane) -> float:
         steps = np.minimum(cv2.absdiff(rows[1 : whole + 1], rows[:whole]), 8).reshape(-1, 8, rows.shape[1]).mean((0, 2))
         total += np.log((steps.max() + 0.1) / (np.median(steps) + 0.1))
     return total / 2
+
+
+def is_stepped(picture: Plane) -> bool:
+    """Whether rows come in runs of equals, as when pixels were repeated, which a spectrum takes for detail."""
+    values = picture.values[:512, :512]
+    steps = cv2.absdiff(values[1:], values[:-1]).mean(1) + 0.1
+    runs = np.lib.stride_tricks.sliding_window_view(steps, min(6, len(steps)))
+    return bool(np.median(runs.min(1) / runs.max(1)) < STEPPED)
 
 
 def _powers(tile: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
+from heapq import heappop, heappush
 from typing import NamedTuple
 
 from retrieval.grouping.collection import Graph, Image
@@ -12,7 +13,7 @@ from retrieval.grouping.forming import Share, form_group
 from retrieval.grouping.groups import Group
 from retrieval.grouping.links import Links
 from retrieval.grouping.pixels import Viewer
-from retrieval.grouping.rivalry import Copy, Rivalry
+from retrieval.grouping.rivalry import SLIGHT, Copy, Rivalry
 from retrieval.grouping.surplus import Surplus
 from retrieval.search.overlap import overlap
 
@@ -38,48 +39,60 @@ class Family:
         paths = {digest: files[0].id for digest, files in self._waiting.items() if files[0].standing.available}
         self._viewer = Viewer(paths.get)
         self._rivalry_in_order = lru_cache(KEPT_RIVALRIES)(self._make_rivalry)
-        self._collages: set[bytes] = set()
+        self._places: dict[bytes, int] = {}  # in the order of their promise
+        self._collages: dict[bytes, set[bytes]] = {}  # with the photographs that each is known to hold
 
     def groups(self) -> Iterator[Group]:
         """Each round takes at least one file out of those that wait."""
         for digest in self._waiting:
             for other in self._setting.verified[digest]:
                 self._rivalry(digest, other)
-        for seed in sorted(self._waiting, key=self._promise, reverse=True):
+        self._places = {d: place for place, d in enumerate(sorted(self._waiting, key=self._promise, reverse=True))}
+        for seed in self._places:
             while self._waiting[seed]:
-                keeper = self._climb(seed)
-                shares = [share for other in self._around(lambda: keeper) if (share := self._share(keeper, other))]  # noqa: B023
-                images = self._setting.images
-                if group := form_group(Share(images[keeper].content, self._waiting[keeper], "identical"), shares):
+                # Preferences can run in a circle, so the winner must face everyone again, on firm grounds alone.
+                if group := self._gather(self._climb(self._climb(seed, firm=False), firm=True)):
                     yield group
+        self._rivalry_in_order.cache_clear()  # or its pixels would wait for the cycle collector
+
+    def _gather(self, keeper: bytes) -> Group | None:
+        shares = [share for other in self._around([keeper]) if (share := self._share(keeper, other))]
+        return form_group(Share(self._setting.images[keeper].content, self._waiting[keeper], "identical"), shares)
 
     def _promise(self, digest: bytes) -> tuple[object, ...]:
         """A guess at who will be kept, which saves comparisons. Of a scene, it is the shot that most others match."""
         content, first = self._setting.images[digest].content, self._waiting[digest][0]
         matches = len(self._setting.likely[digest]) if self._setting.views else 0
-        return first.standing, digest not in self._collages, matches, content.size, -first.modified_ns, digest
+        pixels, is_single = content.width * content.height, digest not in self._collages
+        return first.standing, is_single, matches, pixels, content.size, -first.modified_ns, digest
 
-    def _around(self, centre: Callable[[], bytes]) -> Iterator[bytes]:
-        """The waiting images that match the centre, which may move meanwhile. The search spreads only through those."""
-        reached = [centre()]
-        seen = set(reached)
-        for digest in reached:
-            for other in sorted(self._setting.likely[digest] - seen):
+    def _around(self, centres: list[bytes]) -> Iterator[bytes]:
+        """The waiting images that match the last centre, which may change meanwhile; the most promising first."""
+        seen, queue = set(centres), list[tuple[int, bytes]]()
+
+        def spread(digest: bytes) -> None:
+            for other in self._setting.likely[digest] - seen:
                 seen.add(other)
-                self._setting.check_in()
-                link = self._links.either_way(centre(), other) if self._waiting[other] else None
-                if link and (link.is_copy or self._setting.views):
-                    reached.append(other)
-                    yield other
+                if self._waiting[other]:
+                    heappush(queue, (self._places[other], other))
 
-    def _climb(self, seed: bytes) -> bytes:
-        best = seed
-        for other in self._around(lambda: best):
-            if self._beats(other, best):
-                best = other
-        return best
+        spread(centres[-1])
+        while queue:
+            self._setting.check_in()
+            _, other = heappop(queue)
+            link = self._links.either_way(centres[-1], other)
+            if link and (link.is_copy or self._setting.views):
+                spread(other)
+                yield other
 
-    def _beats(self, challenger: bytes, holder: bytes) -> bool:
+    def _climb(self, seed: bytes, firm: bool) -> bytes:
+        best = [seed]
+        for other in self._around(best):
+            if self._beats(other, best[-1], firm):
+                best.append(other)
+        return best[-1]
+
+    def _beats(self, challenger: bytes, holder: bytes, firm: bool) -> bool:
         rivalry, side = self._rivalry(challenger, holder), int(challenger > holder)
         if rivalry is None or not self._holds(challenger, holder):
             return False
@@ -87,20 +100,27 @@ class Family:
         if ours.standing != theirs.standing:
             return ours.standing > theirs.standing
         outcome = rivalry.outcome()
-        return outcome.winner == side if outcome else ours.modified_ns < theirs.modified_ns
+        if outcome is None:
+            return not firm and ours.modified_ns < theirs.modified_ns
+        return outcome.winner == side and not (firm and outcome.ground in SLIGHT)
 
     def _holds(self, keeper: bytes, other: bytes) -> bool:
         if (rivalry := self._rivalry(keeper, other)) is None:
             return False
-        return rivalry.is_same_design if self._collages & {keeper, other} else rivalry.holds(int(keeper > other))
+        parts = self._collages.get(other, set()) - {keeper}
+        if keeper in self._collages or not all(self._links.either_way(keeper, part) for part in parts):
+            return rivalry.is_same_design
+        return rivalry.holds(int(keeper > other))
 
     def _share(self, keeper: bytes, other: bytes) -> Share | None:
         content, files = self._setting.images[other].content, self._waiting[other]
         if (rivalry := self._rivalry(keeper, other)) and self._holds(keeper, other):
             outcome = rivalry.outcome()
-            ground = outcome and (outcome.ground if outcome.winner == int(keeper > other) else "outdone")
+            ground: str | None = outcome.ground if outcome else None
+            if outcome and outcome.winner != int(keeper > other):
+                ground = "outdone" if files[0].standing < self._waiting[keeper][0].standing else None
             return Share(content, files, "copy", ground)
-        if self._setting.views and not self._collages & {keeper, other}:
+        if self._setting.views and not self._collages.keys() & {keeper, other}:
             return Share(content, files, "view", "view")
         return None
 
@@ -119,5 +139,7 @@ class Family:
             return None
         sizes = [self._setting.images[digest].content.size for digest in digests]
         rivalry = Rivalry((Copy(digests[0], ours, sizes[0]), Copy(digests[1], theirs, sizes[1])), shared, self._viewer)
-        self._collages.update(d for d, kind in zip(digests, rivalry.surplus, strict=True) if kind is Surplus.FOREIGN)
+        for side in (0, 1):
+            if rivalry.surplus[side] is Surplus.FOREIGN and rivalry.surplus[1 - side] is not Surplus.PHOTOGRAPH:
+                self._collages.setdefault(digests[side], set()).add(digests[1 - side])
         return rivalry

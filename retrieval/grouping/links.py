@@ -1,7 +1,7 @@
 """Which stored images match which: a vote for each image, and at most one verdict for each pair."""
 
 from collections.abc import Collection, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +26,7 @@ class Reach(NamedTuple):
 
     features: int
     probes: int
-    count: int  # of candidates
+    candidates: int
 
 
 class Link(NamedTuple):
@@ -39,6 +39,7 @@ class Link(NamedTuple):
 class Candidates(NamedTuple):
     likely: list[bytes]  # best first
     others: list[bytes]  # at the level of noise
+    is_level: bool  # the last has at least half the votes of the first
 
 
 class Links:
@@ -48,33 +49,29 @@ class Links:
         self._store, self._extractor, self._images = store, extractor, images
         self._verdicts: dict[tuple[bytes, bytes, bool], Link | None] = {}
         self._masks: dict[str, np.ndarray] = {}
-        self._subject = lru_cache(KEPT_SUBJECTS)(self._read_subject)
+        self._subject = lru_cache(KEPT_SUBJECTS)(partial(_read_subject, store, extractor))
 
     def picture(self, digest: bytes) -> Fingerprint | None:
-        with self._store.snapshot() as snapshot:
-            slot = snapshot.slot_of(digest)
-            return None if slot is None else snapshot.fingerprint(slot)
+        return _read_picture(self._store, digest)
 
     def vote(self, digest: bytes, reach: Reach, mirrored: bool = False, without: Collection[bytes] = ()) -> Candidates:
         if (subject := self._subject(digest)) is None:
-            return Candidates([], [])
+            return Candidates([], [], False)
         upright, model = subject.upright.best(reach.features), self._extractor.model
         with self._store.snapshot() as snapshot:
             ballot = Ballot(snapshot, model, self._mask(snapshot))
             ballot.allowed[_slots(snapshot, without)] = False
             votes = ballot.vote(upright.mirrored(model) if mirrored else upright, reach.probes)
             own = _slots(snapshot, [digest])
-            # A mirror image gives itself no votes to compare with, so the best of the others stands in.
-            plenty = votes.max(initial=0) * STANDS_OUT if mirrored or without else votes[own].sum() * OWN_SHARE
+            plenty = np.inf if mirrored or without else OWN_SHARE * votes[own].sum()
             votes[own] = 0
-            slots = ballot.leaders(votes, reach.count + FURTHER_DOWN)
-            digests = [snapshot.digest_of(slot) for slot in slots[: reach.count]]
+            slots = ballot.leaders(votes, reach.candidates + FURTHER_DOWN)
+            digests = [snapshot.digest_of(slot) for slot in slots[: reach.candidates]]
         ranked = np.append(votes[slots], np.zeros(FURTHER_DOWN))
-        above = np.flatnonzero(
-            ranked[: len(digests)] > np.minimum(STANDS_OUT * ranked[FURTHER_DOWN:], plenty)[: len(digests)]
-        )
+        floors = np.minimum(STANDS_OUT * ranked[FURTHER_DOWN:], plenty)
+        above = np.flatnonzero((votes[slots] > floors)[: reach.candidates])
         end = above[-1] + 1 if len(above) else 0
-        return Candidates(digests[:end], digests[end:])
+        return Candidates(digests[:end], digests[end:], bool(2 * ranked[max(end - 1, 0)] >= ranked[0]))
 
     def link(self, one: bytes, other: bytes, mirrored: bool) -> Link | None:
         asker, answerer = sorted((one, other), key=self._smaller_first)
@@ -103,10 +100,6 @@ class Links:
         content = self._images[digest].content
         return content.width * content.height, digest
 
-    def _read_subject(self, digest: bytes) -> Subject | None:
-        picture = self.picture(digest)
-        return Subject.stored(self._extractor, picture) if picture else None
-
     def _mask(self, snapshot: Snapshot) -> np.ndarray:
         """The slots of this run's images. Until a `compact` starts a new generation, slots are only ever appended."""
         generation, mask = snapshot.version[0], np.zeros(len(snapshot.feature_counts), bool)
@@ -116,6 +109,17 @@ class Links:
         known = self._masks[generation][: len(mask)]
         mask[: len(known)] = known
         return mask
+
+
+def _read_picture(store: Store, digest: bytes) -> Fingerprint | None:
+    with store.snapshot() as snapshot:
+        slot = snapshot.slot_of(digest)
+        return None if slot is None else snapshot.fingerprint(slot)
+
+
+def _read_subject(store: Store, extractor: Extractor, digest: bytes) -> Subject | None:
+    picture = _read_picture(store, digest)
+    return Subject.stored(extractor, picture) if picture else None
 
 
 def _slots(snapshot: Snapshot, digests: Collection[bytes]) -> list[int]:

@@ -8,7 +8,7 @@ from retrieval.grouping.collection import Graph, Work, components, join
 from retrieval.grouping.links import Links, Reach
 
 CROWD = 16  # this many look-alikes fill each other's lists, and may hide the rest of their kind
-MIRROR = Reach(features=400, probes=2, count=6)
+MIRROR = Reach(features=400, probes=2, candidates=6)
 
 
 class Walk(NamedTuple):
@@ -18,8 +18,8 @@ class Walk(NamedTuple):
     views: bool
 
 
-COPIES = Walk(Reach(features=900, probes=3, count=12), patience=3, enough=2, views=False)
-VIEWS = Walk(Reach(features=2000, probes=8, count=24), patience=4, enough=3, views=True)
+COPIES = Walk(Reach(features=900, probes=3, candidates=12), patience=3, enough=2, views=False)
+VIEWS = Walk(Reach(features=2000, probes=8, candidates=24), patience=4, enough=3, views=True)
 
 
 class Neighbours(NamedTuple):
@@ -50,15 +50,16 @@ def find_neighbours(links: Links, digests: Collection[bytes], walk: Walk, work: 
 def _neighbours(links: Links, walk: Walk, digest: bytes, without: Collection[bytes] = ()) -> Neighbours:
     found = Neighbours([], [])
     for mirrored, reach in ((False, walk.reach), (True, MIRROR)):
-        likely, others = links.vote(digest, reach, mirrored, without)
-        matches = misses = 0
+        likely, others, is_level = links.vote(digest, reach, mirrored, without)
+        matches, misses, in_crowd = 0, 0, is_level and len(likely) == reach.candidates
         for place, other in enumerate(likely or others[: bool(without)]):
             if other in found.verified or other in found.trusted:
                 continue
             link = links.link(digest, other, mirrored)
             if link and (link.is_copy or (walk.views and not mirrored)):
                 found.verified.append(other)
-                if (matches := matches + 1) == walk.enough:
+                matches += 1
+                if matches == walk.enough or in_crowd:
                     found.trusted.extend(likely[place + 1 :])
                     break
             elif (misses := misses + 1) == (1 if mirrored and not matches else walk.patience):

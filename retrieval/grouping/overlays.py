@@ -1,7 +1,5 @@
 """Captions, stickers and watermarks: where two copies' miniatures disagree, and which of them was drawn on."""
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 
@@ -9,37 +7,45 @@ from retrieval.grouping.pixels import Plane
 
 CHANGED = 20  # grey levels, after matching the tones
 SPREAD = 5  # or this many times the usual difference, if that is more
+FEWEST_PIXELS = 64
+BUSIER = 1.1  # times the edges. Less is a change of tone that the matching missed
+RETONED, FAR_BUSIER = 8, 1.8  # brightening by this many levels can burn out edges, so the other needs far more
 
 
-class Overlay(NamedTuple):
-    share: float  # of the common area
-    on_first: bool
+def changed_area(first: Plane, second: Plane, homography: np.ndarray) -> Plane:
+    """For two miniatures: 1 where they disagree, on the grid of the first."""
+    ours, theirs = (cv2.GaussianBlur(side, (0, 0), 0.7) for side in _aligned(first, second, homography))
+    shared, changed = np.isfinite(theirs), np.zeros(ours.shape, np.uint8)
+    if shared.sum() >= FEWEST_PIXELS:
+        a, b = ours[shared], theirs[shared]
+        difference = a - b
+        for _ in range(2):  # match the tones, without what seems to be drawn on
+            unusual = abs(difference - np.median(difference))
+            calm = unusual <= np.quantile(unusual, 0.8)
+            knots = np.linspace(0, calm.sum() - 1, 12).astype(int)
+            before, after = np.sort(b[calm])[knots], np.sort(a[calm])[knots]
+            difference = a - (b + np.interp(b, before, after - before))
+        changed[shared] = abs(difference) > max(CHANGED, SPREAD * np.median(abs(difference)))
+    return Plane(changed, first.placement)
 
 
-def find_overlay(first: Plane, second: Plane, homography: np.ndarray) -> Overlay:
-    """For two miniatures of about the same extent. What is drawn on a picture brings edges of its own."""
+def clean_side(first: Plane, second: Plane, homography: np.ndarray, changed: Plane) -> int | None:
+    """0 or 1, if it is clear. What is drawn on a picture brings edges of its own."""
+    ours, theirs = _aligned(first, second, homography)
+    edges = np.array([np.hypot(*np.gradient(side)) for side in (ours, theirs)])
+    grown = cv2.dilate(changed.values, np.ones((3, 3), np.uint8))
+    near = cv2.resize(grown, edges.shape[:0:-1], interpolation=cv2.INTER_NEAREST).astype(bool)
+    shared = np.isfinite(edges[1])
+    if not ((shared & near).any() and (shared & ~near).any()):
+        return None
+    busy = (edges[:, shared & near].mean(1) + 1) / (edges[:, shared & ~near].mean(1) + 1)
+    is_retoned = abs((ours - theirs)[shared & ~near].mean()) > RETONED
+    return int(busy.argmin()) if busy.max() > (FAR_BUSIER if is_retoned else BUSIER) * busy.min() else None
+
+
+def _aligned(first: Plane, second: Plane, homography: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The brightness of both on the grid of the first; NaN where the second does not reach."""
+    ours, theirs = (side.values[..., 0].astype(np.float32) for side in (first, second))
     to_second = second.placement @ homography @ np.linalg.inv(first.placement)
-    ours, theirs = (cv2.GaussianBlur(side.values[..., 0].astype(np.float32), (0, 0), 0.7) for side in (first, second))
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    theirs = cv2.warpPerspective(theirs, to_second, ours.shape[::-1], flags=flags, borderValue=np.nan)
-    shared = np.isfinite(theirs) if min(ours.shape) > 2 else np.zeros(ours.shape, bool)
-    shared = cv2.erode(shared.astype(np.uint8), np.ones((3, 3), np.uint8)).astype(bool)
-    if shared.sum() < 64:
-        return Overlay(0.0, False)
-    a, b = ours[shared], theirs[shared]
-    # The tones are matched twice, the second time without what seems to be drawn on.
-    difference = a - b
-    for _ in range(2):
-        usual = abs(difference - np.median(difference))
-        calm = usual <= np.quantile(usual, 0.8)
-        knots = np.linspace(0, calm.sum() - 1, 12).astype(int)
-        levels = np.sort(b[calm])[knots], np.sort(a[calm])[knots]
-        difference = a - (b + np.interp(b, levels[0], levels[1] - levels[0]))
-    changed = np.zeros(ours.shape, np.uint8)
-    changed[shared] = abs(difference) > max(CHANGED, SPREAD * np.median(abs(difference)))
-    if not changed.any():
-        return Overlay(0.0, False)
-    near = cv2.dilate(changed, np.ones((3, 3), np.uint8)).astype(bool)[shared]
-    edges = [np.nan_to_num(np.hypot(*np.gradient(side)))[shared] for side in (ours, theirs)]
-    busy = [(side[near].mean() + 1) / (side[~near].sum() / max((~near).sum(), 1) + 1) for side in edges]
-    return Overlay(float(changed.sum() / shared.sum()), bool(busy[0] > busy[1]))
+    return ours, cv2.warpPerspective(theirs, to_second, ours.shape[::-1], flags=flags, borderValue=np.nan)

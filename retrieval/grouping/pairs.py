@@ -64,7 +64,7 @@ def find_pairs(
     names = {digest: fit for digest, own in every.items() if (fit := list(filter(is_writable, own)))}
     links = Links(store, extractor(), {digest: images[digest] for digest in names})
     work, top = Work(workers, progress, len(names), stages=1), min(top, sum(map(len, names.values())))
-    pairs = set()
+    pairs: set[Pair] = set()
     for digest, found in zip(names, work.map(lambda d: _neighbours(links, d, top, candidates), names), strict=True):
         for name in names[digest]:
             others = (other for other in chain.from_iterable(names[d] for d in (*found, digest)) if other != name)
@@ -78,7 +78,7 @@ def _neighbours(links: Links, digest: bytes, top: int, candidates: bool) -> list
     from retrieval.grouping.links import Reach
     from retrieval.grouping.neighbourhood import MIRROR
 
-    likely, others = links.vote(digest, Reach(FEATURES, PROBES, 2 * top + PATIENCE))
+    likely, others, _ = links.vote(digest, Reach(FEATURES, PROBES, 2 * top + PATIENCE))
     reflected = links.vote(digest, MIRROR, mirrored=True).likely
     verified, misses = [], 0
 

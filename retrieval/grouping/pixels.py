@@ -1,7 +1,7 @@
 """A closer look at the few files that contend for first place."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import cv2
@@ -37,11 +37,10 @@ class Viewer:
     """Reads images by digest. It gives None for one that has no file with those bytes."""
 
     def __init__(self, path_of: Callable[[bytes], str | None]) -> None:
-        self._path_of = path_of
-        self._read = lru_cache(KEPT)(self._decode)
+        self._read = lru_cache(KEPT)(partial(_decode, path_of))
 
     def preview(self, digest: bytes) -> Plane | None:
-        """All of it, reduced, in colour."""
+        """All of it, reduced, as luma and two chroma channels."""
         return self._read(digest, None)
 
     def middle(self, digest: bytes, width: int, height: int) -> Plane | None:
@@ -50,11 +49,12 @@ class Viewer:
         left, top = int(margin * width), int(margin * height)
         return self._read(digest, (left, top, width - 2 * left, height - 2 * top))
 
-    def _decode(self, digest: bytes, region: tuple[int, ...] | None) -> Plane | None:
-        try:
-            if (path := self._path_of(digest)) is None or (source := load(path)).digest != digest:
-                return None
-            pixels = decode(source, None if region else PREVIEW_AREA, region)
-        except ImageError:
+
+def _decode(path_of: Callable[[bytes], str | None], digest: bytes, region: tuple[int, ...] | None) -> Plane | None:
+    try:
+        if (path := path_of(digest)) is None or (source := load(path)).digest != digest:
             return None
-        return plane(cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2GRAY) if region else pixels.rgb, *pixels.box)
+        pixels = decode(source, None if region else PREVIEW_AREA, region)
+    except ImageError:
+        return None
+    return plane(cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2GRAY if region else cv2.COLOR_RGB2YCrCb), *pixels.box)

@@ -13,8 +13,9 @@ GROUNDS = {
     "colour": "it is in colour",
     "compression": "it is the least compressed",
     "camera": "it has the camera's data",
+    "smaller": "it holds the same pixels in fewer bytes",
     "view": "the other shots all match it, though they are different photographs",
-    "outdone": "another copy may be the better picture",
+    "outdone": "another copy is the better picture",
 }
 
 

@@ -3,30 +3,34 @@
 from __future__ import annotations
 
 from functools import cached_property
-from math import log
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from retrieval.fingerprint import Fingerprint
-from retrieval.grouping.detail import Spectra, blockiness, compare_spectra
-from retrieval.grouping.overlays import Overlay, find_overlay
-from retrieval.grouping.pixels import Viewer, miniature
+from retrieval.grouping.detail import blockiness, compare_spectra, is_stepped
+from retrieval.grouping.overlays import changed_area, clean_side
+from retrieval.grouping.pixels import Plane, Viewer, miniature
 from retrieval.grouping.surplus import Surplus, classify
+from retrieval.results import Polygon
 from retrieval.search.overlap import Overlap, area
 
-Ground = Literal["whole", "plain", "clean", "colour", "detail", "real", "compression", "camera"]
+Ground = Literal["whole", "plain", "clean", "colour", "detail", "real", "compression", "camera", "smaller"]
+SLIGHT = {"compression", "camera"}  # the grounds that only break ties
 
 ALL = 0.985  # coverage that is all of a picture, given the error of a transform
-NEARLY_ALL = 0.95  # two pictures that each lack less than this of the other count as equal in extent
+SHIFTED = 0.992  # two pictures of one size that both share less were taken by a camera that moved
+LEVEL = 0.003  # the slope of an edge that an editor cut
 SAME_ZOOM = 1.04
 MUCH_FINER = 2.2  # times: a crop this much finer holds what the whole picture cannot give back
 INSERT_ZOOM = 1.15  # without pixels to look at, a part this much finer than its surround is taken to be pasted in
 DRAWN_ON = 0.004  # of the area
 WORTH_A_CAPTION = 1.5  # times the resolution
-SHARPER, FAR_SHARPER, WEAKENED = 0.5, 1.7, 0.08  # gains, as in Spectra
-EMPTY = -2.2  # `beyond` for an enlargement; photographs give about -1.5
+SHARPER, FAR_SHARPER = 1.0, 1.7  # gains. A blur of one pixel costs over 2; the usual sharpening adds under 1
+# A gain just below 0 comes from a good enlargement. A lower one may come from a sharpened or aliased reduction, so
+# the larger picture must then also be empty beyond the smaller one's limit, where photographs give about -1.5.
+WEAKENED, MUCH_WEAKENED, EMPTY = -0.015, -0.2, -2.7
 BLOCKIER, FAR_BLOCKIER = 0.04, 0.3
+HEAVIER = 1.3  # times the bytes. Brightening or sharpening adds less, and then age is the better guide
 GREY, COLOURED = 0.7, 2.5  # levels of chroma's deviation
 
 
@@ -41,12 +45,21 @@ class Outcome(NamedTuple):
     ground: Ground
 
 
+class CloseLook(NamedTuple):
+    """The finer side against the coarser."""
+
+    gain: float  # as in Spectra
+    blockier: float
+    is_enlarged: bool
+
+
 class Rivalry:
     """Sides 0 and 1 are the query and the image of `shared`. Files are read only for what is asked."""
 
     def __init__(self, copies: tuple[Copy, Copy], shared: Overlap, viewer: Viewer) -> None:
         self._copies, self._shared, self._viewer = copies, shared, viewer
         self._coverages = shared.query_coverage, shared.coverage
+        self._outlines = shared.query_outline, shared.outline
         zoom = (area(shared.outline) / area(shared.query_outline)) ** 0.5
         self._finer, self._zoom = int(zoom > 1), max(zoom, 1 / zoom)
 
@@ -54,25 +67,22 @@ class Rivalry:
     def surplus(self) -> tuple[Surplus, Surplus]:
         return self._classify(0), self._classify(1)
 
-    @cached_property
-    def overlay(self) -> Overlay:
-        return find_overlay(*(miniature(copy.picture) for copy in self._copies), self._shared.homography)  # type: ignore[call-arg]
-
     @property
     def is_same_design(self) -> bool:
         """Neither shows anything that the other does not."""
-        return self.holds(0) and self.holds(1) and self.overlay.share < DRAWN_ON
+        return self.holds(0) and self.holds(1) and self._changed.values.mean() < DRAWN_ON
 
     def holds(self, side: int) -> bool:
         """Whether the other side is waste beside this one."""
         ours, theirs = self.surplus[side], self.surplus[1 - side]
-        if Surplus.FOREIGN in self.surplus:
+        if Surplus.FOREIGN in self.surplus or theirs is Surplus.PHOTOGRAPH:
             return False
-        if theirs is Surplus.PHOTOGRAPH:
-            return ours is theirs and min(self._coverages) >= NEARLY_ALL
-        if ours is Surplus.PHOTOGRAPH and self._finer != side and self._zoom > MUCH_FINER:
-            return self._coverages[side] >= NEARLY_ALL or self._by_detail() == Outcome(side, "real")
-        return True
+        if ours is Surplus.PHOTOGRAPH and self._finer != side and self._zoom > SAME_ZOOM:
+            # A finer part is an enlarged crop, a crop of a larger original, or another shot through a longer lens.
+            is_cut = self._zoom < MUCH_FINER and _is_level(self._outlines[side])
+            return is_cut or (self._close is not None and self._close.is_enlarged)
+        sizes = {(copy.picture.width, copy.picture.height) for copy in self._copies}
+        return len(sizes) > 1 or max(self._coverages) >= SHIFTED or Surplus.BORDER in self.surplus
 
     def outcome(self) -> Outcome | None:
         """None if the pictures give no reason to prefer either."""
@@ -81,10 +91,10 @@ class Rivalry:
     def _classify(self, side: int) -> Surplus:
         if self._coverages[side] >= ALL:
             return Surplus.NOTHING
-        copy, outline = self._copies[side], (self._shared.query_outline, self._shared.outline)[side]
+        copy, outline = self._copies[side], self._outlines[side]
         if preview := self._viewer.preview(copy.digest):
             return classify(preview, outline, slack=3)
-        surplus = classify(miniature(copy.picture), outline, slack=1)
+        surplus = classify(self._miniatures[side], outline, slack=1)
         is_insert = self._finer != side and self._zoom > INSERT_ZOOM and self._coverages[side] < 0.5
         return Surplus.FOREIGN if surplus is Surplus.PHOTOGRAPH and is_insert else surplus
 
@@ -95,8 +105,11 @@ class Rivalry:
         return self._unless_coarse(plain.index(False), "plain") if plain[0] != plain[1] else None
 
     def _by_edits(self) -> Outcome | None:
-        if self.overlay.share >= DRAWN_ON:
-            return self._unless_coarse(int(self.overlay.on_first), "clean")
+        if self._changed.values.mean() >= DRAWN_ON:
+            first, second = (self._viewer.preview(copy.digest) for copy in self._copies)
+            planes = (first, second) if first and second else self._miniatures
+            if (clean := clean_side(*planes, self._shared.homography, self._changed)) is not None:
+                return self._unless_coarse(clean, "clean")
         colours = [float(copy.picture.chroma.std((0, 1)).max()) for copy in self._copies]
         if min(colours) < GREY and max(colours) > COLOURED:
             return self._unless_coarse(int(colours[1] > colours[0]), "colour")
@@ -107,36 +120,55 @@ class Rivalry:
         return Outcome(side, ground) if side == self._finer or self._zoom < WORTH_A_CAPTION else None
 
     def _by_detail(self) -> Outcome | None:
-        fine, coarse, is_larger = self._finer, 1 - self._finer, self._zoom > SAME_ZOOM
-        by_pixels = Outcome(fine, "detail") if is_larger else None
-        # An enlargement would not have a time of exposure that its source lacks.
-        if (
-            is_larger and self._copies[fine].picture.taken and not self._copies[coarse].picture.taken
-        ) or not self._close:
-            return by_pixels
-        (gain, beyond), blockier = self._close
-        if is_larger:
-            is_enlarged = gain < -FAR_SHARPER or (gain < -WEAKENED and beyond < EMPTY and blockier > -FAR_BLOCKIER)
-            if blockier > FAR_BLOCKIER and gain < 0 and self._zoom < WORTH_A_CAPTION:
-                return Outcome(coarse, "compression")
-            return Outcome(coarse, "real") if is_enlarged else by_pixels
-        if abs(gain) > (FAR_SHARPER if abs(blockier) > FAR_BLOCKIER else SHARPER):
-            return Outcome(fine if gain > 0 else coarse, "detail")
-        return Outcome(coarse if blockier > 0 else fine, "compression") if abs(blockier) > BLOCKIER else None
+        fine, coarse = self._finer, 1 - self._finer
+        if self._zoom > SAME_ZOOM:
+            # An enlargement has no time of exposure that its source lacks, which spares reading most large files.
+            is_from_camera = self._copies[fine].picture.taken and not self._copies[coarse].picture.taken
+            if is_from_camera or (close := self._close) is None:
+                return Outcome(fine, "detail")
+            if close.is_enlarged:
+                return Outcome(coarse, "real")
+            is_ruined = close.blockier > FAR_BLOCKIER and close.gain < 0 and self._zoom < WORTH_A_CAPTION
+            return Outcome(coarse, "compression") if is_ruined else Outcome(fine, "detail")
+        if (close := self._close) is None:
+            return None
+        if abs(close.gain) > (FAR_SHARPER if abs(close.blockier) > FAR_BLOCKIER else SHARPER):
+            return Outcome(fine if close.gain > 0 else coarse, "detail")
+        return (
+            Outcome(coarse if close.blockier > 0 else fine, "compression") if abs(close.blockier) > BLOCKIER else None
+        )
 
     def _by_provenance(self) -> Outcome | None:
         dated = [bool(copy.picture.taken) for copy in self._copies]
         if dated[0] != dated[1]:
             return Outcome(dated.index(True), "camera")
         sizes = [copy.size for copy in self._copies]
-        return Outcome(int(sizes[1] > sizes[0]), "compression") if abs(log(sizes[0] / sizes[1])) > 0.05 else None
+        heavier = int(sizes[1] > sizes[0])
+        if max(sizes) < HEAVIER * min(sizes):
+            return None
+        is_lossless_copy = self._close and self._close.gain == self._close.blockier == 0
+        return Outcome(1 - heavier, "smaller") if is_lossless_copy else Outcome(heavier, "compression")
 
     @cached_property
-    def _close(self) -> tuple[Spectra, float] | None:
-        """The spectra, and how much blockier the finer side is."""
+    def _miniatures(self) -> tuple[Plane, Plane]:
+        return miniature(self._copies[0].picture), miniature(self._copies[1].picture)
+
+    @cached_property
+    def _changed(self) -> Plane:
+        return changed_area(*self._miniatures, self._shared.homography)
+
+    @cached_property
+    def _close(self) -> CloseLook | None:
         ordered = self._copies if self._finer else self._copies[::-1]
         coarse, fine = (self._viewer.middle(copy.digest, copy.picture.width, copy.picture.height) for copy in ordered)
-        homography: np.ndarray = self._shared.homography if self._finer else self._shared.inverse
-        if coarse and fine and (spectra := compare_spectra(coarse, fine, homography)):
-            return spectra, blockiness(fine) - blockiness(coarse)
-        return None
+        homography = self._shared.homography if self._finer else self._shared.inverse
+        if not (coarse and fine and (spectra := compare_spectra(coarse, fine, homography))):
+            return None
+        gain, beyond = spectra
+        is_enlarged = gain < WEAKENED and (gain > MUCH_WEAKENED or beyond < EMPTY or is_stepped(fine))
+        return CloseLook(gain, blockiness(fine) - blockiness(coarse), is_enlarged)
+
+
+def _is_level(outline: Polygon) -> bool:
+    edges = [(abs(x - u), abs(y - v)) for (x, y), (u, v) in pairwise([*outline, outline[0]])]
+    return sum(map(min, edges)) <= LEVEL * sum(map(max, edges))

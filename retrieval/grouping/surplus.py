@@ -13,7 +13,7 @@ from retrieval.geometry.transforms import transform_points
 from retrieval.grouping.pixels import Plane
 from retrieval.results import Polygon
 
-SEAM = 0.33  # the log of how much more the picture changes across the outline than just inside it
+SEAM = 0.4  # the log of the change across the outline over that just inside. Crops gave up to 0.2, seams from 0.6
 MARGIN = 1.5  # pixels: a side this near the picture's own edge has nothing beyond it
 SHORTEST_SIDE = 6  # pixels
 SAME_COLOUR = 14  # levels; covers a JPEG's ringing
@@ -59,7 +59,7 @@ def seam_strength(values: np.ndarray, corners: np.ndarray, slack: int) -> float 
         outwards = np.array([end[1] - start[1], start[0] - end[0]]) / length
         outwards *= np.sign(outwards @ (middle - centre))
         points = np.linspace(start, end, min(int(length), 200)) + offsets[:, None, None] * outwards
-        strip = cv2.remap(values, points.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        strip = cv2.remap(values, points.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         steps = np.log(2 + abs(np.diff(strip.astype(np.float32), axis=0)).sum(2)).mean(1)
         strengths.append(steps[depth - slack :].max() - steps[: depth - slack].max())
         lengths.append(length)
