@@ -28,7 +28,7 @@ async function compare(query, hits, place) {
   $("#previous").disabled = place === 0;
   $("#next").disabled = place === hits.length - 1;
   $("#fade").disabled = true;
-  $("#points-label").textContent = hit.verified ? "Finding points…" : "No points agree";
+  $("#points-label").textContent = hit.verified ? "Finding points…" : "No verified points";
   $("#stage").replaceChildren(left, right, links);
   if (!$("#compare").open) $("#compare").showModal();
   if (document.activeElement.disabled) $("#close").focus();
@@ -53,7 +53,7 @@ async function findPoints(current, signal) {
     current.pairs = answer.query_points.map((point, i) => [point, answer.points[i]]);
     $("#points-label").textContent = current.pairs.length
       ? count(current.pairs.length, "matching point")
-      : "Linked through other results";
+      : "No direct matching points";
     layOutComparison();
   } catch (error) {
     if (error.name !== "AbortError") $("#points-label").textContent = "Points not available";
