@@ -187,7 +187,7 @@ def test_a_tiff_with_a_raw_extension_is_read(tmp_path):
 def test_a_missing_extra_names_its_install_command(monkeypatch, module, make):
     data = make(RGB)
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(MissingExtraError, match=r"pip install 'retrieval\[formats\]'"):
+    with pytest.raises(MissingExtraError, match=r"pip install '\.\[formats\]'"):
         decode(load(data))
 
 
