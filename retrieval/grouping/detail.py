@@ -23,10 +23,11 @@ NOISE = 1.0  # squared grey levels that rounding and mild compression add
 
 
 class Spectra(NamedTuple):
-    """Natural logs of ratios of power."""
+    """The first two are natural logs of ratios of power."""
 
     gain: float  # the finer picture's high band over the coarser one's, at equal contrast
     beyond: float  # the finer picture's power past the coarser one's limit, over its high band
+    residue: float  # that power itself, as the variance of white noise in the finer picture
 
 
 def compare_spectra(coarse: Plane, fine: Plane, homography: np.ndarray) -> Spectra | None:
@@ -55,7 +56,9 @@ def compare_spectra(coarse: Plane, fine: Plane, homography: np.ndarray) -> Spect
     ours, theirs = (np.array([_powers(pair[side]) for pair in tiles[:TILES]]).T for side in (0, 1))
     contrast = (theirs[0] + NOISE) / (ours[0] + NOISE)
     gain = np.log((theirs[1] / contrast + NOISE) / (ours[1] + NOISE))
-    return Spectra(float(np.median(gain)), float(np.median(np.log((theirs[2] + 1e-3) / (theirs[1] + 1e-3)))))
+    pixels = np.median([tile.size for _, tile in tiles]) / TILE**2
+    beyond = np.log((theirs[2] + 1e-3) / (theirs[1] + 1e-3))
+    return Spectra(*(float(np.median(values)) for values in (gain, beyond, theirs[2] * pixels)))
 
 
 def blockiness(picture: Plane) -> float:

@@ -13,10 +13,11 @@ from retrieval.grouping.forming import Share, form_group
 from retrieval.grouping.groups import Group
 from retrieval.grouping.links import Links
 from retrieval.grouping.pixels import Viewer
-from retrieval.grouping.rivalry import SLIGHT, Copy, Rivalry
+from retrieval.grouping.rivalry import Copy, Rivalry
 from retrieval.grouping.surplus import Surplus
 from retrieval.search.overlap import overlap
 
+CLOSE_RIVALS = 16  # in a crowd, each late change of leader means verifying all the others again
 KEPT_RIVALRIES = 1024  # each holds two fingerprints, about 100 KB
 
 
@@ -51,7 +52,7 @@ class Family:
         for seed in self._places:
             while self._waiting[seed]:
                 # Preferences can run in a circle, so the winner must face everyone again, on firm grounds alone.
-                if group := self._gather(self._climb(self._climb(seed, firm=False), firm=True)):
+                if group := self._gather(self._climb(self._climb(seed, CLOSE_RIVALS), 0)):
                     yield group
         self._rivalry_in_order.cache_clear()  # or its pixels would wait for the cycle collector
 
@@ -85,10 +86,11 @@ class Family:
                 spread(other)
                 yield other
 
-    def _climb(self, seed: bytes, firm: bool) -> bytes:
+    def _climb(self, seed: bytes, close_rivals: int) -> bytes:
+        """The first `close_rivals` may win on any ground, and the others only on a firm one."""
         best = [seed]
-        for other in self._around(best):
-            if self._beats(other, best[-1], firm):
+        for place, other in enumerate(self._around(best)):
+            if self._beats(other, best[-1], firm=place >= close_rivals):
                 best.append(other)
         return best[-1]
 
@@ -102,7 +104,7 @@ class Family:
         outcome = rivalry.outcome()
         if outcome is None:
             return not firm and ours.modified_ns < theirs.modified_ns
-        return outcome.winner == side and not (firm and outcome.ground in SLIGHT)
+        return outcome.winner == side and (outcome.is_firm or not firm)
 
     def _holds(self, keeper: bytes, other: bytes) -> bool:
         if (rivalry := self._rivalry(keeper, other)) is None:
@@ -115,7 +117,7 @@ class Family:
     def _share(self, keeper: bytes, other: bytes) -> Share | None:
         content, files = self._setting.images[other].content, self._waiting[other]
         if (rivalry := self._rivalry(keeper, other)) and self._holds(keeper, other):
-            outcome = rivalry.outcome()
+            outcome = rivalry.outcome() if files[0].standing.raw == self._waiting[keeper][0].standing.raw else None
             ground: str | None = outcome.ground if outcome else None
             if outcome and outcome.winner != int(keeper > other):
                 ground = "outdone" if files[0].standing < self._waiting[keeper][0].standing else None

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from retrieval.grouping.files import File
 
+MOST_GROUNDS = 3
 GROUNDS = {
     "whole": "it is the whole picture",
     "detail": "it has the most detail",
@@ -14,6 +15,8 @@ GROUNDS = {
     "compression": "it is the least compressed",
     "camera": "it has the camera's data",
     "smaller": "it holds the same pixels in fewer bytes",
+}
+CAUTIONS = {
     "view": "the other shots all match it, though they are different photographs",
     "outdone": "another copy is the better picture",
 }
@@ -30,7 +33,8 @@ def keep_reason(first: File, others: Sequence[File], grounds: Collection[str]) -
         parts.append("its file is there and unchanged")
     if ours.raw and not all(standing.raw for standing in theirs):
         parts.append("it is a RAW file")
-    parts += [words for ground, words in GROUNDS.items() if ground in grounds]
+    parts += [words for ground, words in GROUNDS.items() if ground in grounds][:MOST_GROUNDS]
+    parts += [words for ground, words in CAUTIONS.items() if ground in grounds]
     if not parts:
         is_oldest = all(first.modified_ns < file.modified_ns for file in others if file.standing.available)
         parts.append(

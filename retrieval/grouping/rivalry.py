@@ -6,6 +6,8 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from retrieval.fingerprint import Fingerprint
 from retrieval.grouping.detail import blockiness, compare_spectra, is_stepped
 from retrieval.grouping.overlays import changed_area, clean_side
@@ -15,20 +17,19 @@ from retrieval.results import Polygon
 from retrieval.search.overlap import Overlap, area
 
 Ground = Literal["whole", "plain", "clean", "colour", "detail", "real", "compression", "camera", "smaller"]
-SLIGHT = {"compression", "camera"}  # the grounds that only break ties
 
 ALL = 0.985  # coverage that is all of a picture, given the error of a transform
 SHIFTED = 0.992  # two pictures of one size that both share less were taken by a camera that moved
 LEVEL = 0.003  # the slope of an edge that an editor cut
-SAME_ZOOM = 1.04
+SAME_ZOOM, SMALL_ZOOM = 1.04, 1.18  # below the second, compression can pass for enlargement
 MUCH_FINER = 2.2  # times: a crop this much finer holds what the whole picture cannot give back
-INSERT_ZOOM = 1.15  # without pixels to look at, a part this much finer than its surround is taken to be pasted in
+INSERT_ZOOM, LARGEST_INSERT = 1.15, 0.55  # how much finer a pasted picture tends to be, and its share of the whole
 DRAWN_ON = 0.004  # of the area
 WORTH_A_CAPTION = 1.5  # times the resolution
 SHARPER, FAR_SHARPER = 1.0, 1.7  # gains. A blur of one pixel costs over 2; the usual sharpening adds under 1
-# A gain just below 0 comes from a good enlargement. A lower one may come from a sharpened or aliased reduction, so
-# the larger picture must then also be empty beyond the smaller one's limit, where photographs give about -1.5.
-WEAKENED, MUCH_WEAKENED, EMPTY = -0.015, -0.2, -2.7
+# An enlargement has a negative gain, but so has the source of a sharpened or aliased reduction. It must also be empty
+# beyond the smaller picture's limit, or hold only noise there. Photographs give -1 to -2.5, less at a small zoom.
+WEAKENED, EMPTY, EMPTY_AT_DOUBLE, RESIDUE = -0.015, -2.6, -2.9, 1.5
 BLOCKIER, FAR_BLOCKIER = 0.04, 0.3
 HEAVIER = 1.3  # times the bytes. Brightening or sharpening adds less, and then age is the better guide
 GREY, COLOURED = 0.7, 2.5  # levels of chroma's deviation
@@ -43,6 +44,7 @@ class Copy(NamedTuple):
 class Outcome(NamedTuple):
     winner: int  # 0 or 1
     ground: Ground
+    is_firm: bool = True  # or it only breaks a tie
 
 
 class CloseLook(NamedTuple):
@@ -70,7 +72,7 @@ class Rivalry:
     @property
     def is_same_design(self) -> bool:
         """Neither shows anything that the other does not."""
-        return self.holds(0) and self.holds(1) and self._changed.values.mean() < DRAWN_ON
+        return self.holds(0) and self.holds(1) and not self._is_changed
 
     def holds(self, side: int) -> bool:
         """Whether the other side is waste beside this one."""
@@ -79,8 +81,9 @@ class Rivalry:
             return False
         if ours is Surplus.PHOTOGRAPH and self._finer != side and self._zoom > SAME_ZOOM:
             # A finer part is an enlarged crop, a crop of a larger original, or another shot through a longer lens.
-            is_cut = self._zoom < MUCH_FINER and _is_level(self._outlines[side])
-            return is_cut or (self._close is not None and self._close.is_enlarged)
+            if _is_level(self._outlines[side]):
+                return self._zoom < MUCH_FINER or self._is_enlarged
+            return not self._is_changed and self._is_enlarged
         sizes = {(copy.picture.width, copy.picture.height) for copy in self._copies}
         return len(sizes) > 1 or max(self._coverages) >= SHIFTED or Surplus.BORDER in self.surplus
 
@@ -95,8 +98,12 @@ class Rivalry:
         if preview := self._viewer.preview(copy.digest):
             return classify(preview, outline, slack=3)
         surplus = classify(self._miniatures[side], outline, slack=1)
-        is_insert = self._finer != side and self._zoom > INSERT_ZOOM and self._coverages[side] < 0.5
-        return Surplus.FOREIGN if surplus is Surplus.PHOTOGRAPH and is_insert else surplus
+        if surplus is not Surplus.PHOTOGRAPH or self._coverages[side] > LARGEST_INSERT:
+            return surplus
+        # A miniature can hide a seam, so a part that is finer than its surround, or is one half of it, is suspect.
+        spans = np.ptp(outline, axis=0) / (copy.picture.width, copy.picture.height)
+        is_cell = spans.max() >= ALL and abs(spans.min() - 0.5) <= 1 - ALL
+        return Surplus.FOREIGN if is_cell or (self._finer != side and self._zoom > INSERT_ZOOM) else surplus
 
     def _by_extent(self) -> Outcome | None:
         whole, plain = ([surplus is kind for surplus in self.surplus] for kind in (Surplus.PHOTOGRAPH, Surplus.BORDER))
@@ -105,7 +112,7 @@ class Rivalry:
         return self._unless_coarse(plain.index(False), "plain") if plain[0] != plain[1] else None
 
     def _by_edits(self) -> Outcome | None:
-        if self._changed.values.mean() >= DRAWN_ON:
+        if self._is_changed:
             first, second = (self._viewer.preview(copy.digest) for copy in self._copies)
             planes = (first, second) if first and second else self._miniatures
             if (clean := clean_side(*planes, self._shared.homography, self._changed)) is not None:
@@ -127,27 +134,37 @@ class Rivalry:
             if is_from_camera or (close := self._close) is None:
                 return Outcome(fine, "detail")
             if close.is_enlarged:
-                return Outcome(coarse, "real")
+                return Outcome(coarse, "real", is_firm=self._zoom > SMALL_ZOOM)
             is_ruined = close.blockier > FAR_BLOCKIER and close.gain < 0 and self._zoom < WORTH_A_CAPTION
-            return Outcome(coarse, "compression") if is_ruined else Outcome(fine, "detail")
+            return Outcome(coarse, "compression", False) if is_ruined else Outcome(fine, "detail")
         if (close := self._close) is None:
             return None
         if abs(close.gain) > (FAR_SHARPER if abs(close.blockier) > FAR_BLOCKIER else SHARPER):
             return Outcome(fine if close.gain > 0 else coarse, "detail")
         return (
-            Outcome(coarse if close.blockier > 0 else fine, "compression") if abs(close.blockier) > BLOCKIER else None
+            Outcome(coarse if close.blockier > 0 else fine, "compression", False)
+            if abs(close.blockier) > BLOCKIER
+            else None
         )
 
     def _by_provenance(self) -> Outcome | None:
         dated = [bool(copy.picture.taken) for copy in self._copies]
         if dated[0] != dated[1]:
-            return Outcome(dated.index(True), "camera")
+            return Outcome(dated.index(True), "camera", False)
         sizes = [copy.size for copy in self._copies]
         heavier = int(sizes[1] > sizes[0])
         if max(sizes) < HEAVIER * min(sizes):
             return None
         is_lossless_copy = self._close and self._close.gain == self._close.blockier == 0
-        return Outcome(1 - heavier, "smaller") if is_lossless_copy else Outcome(heavier, "compression")
+        return Outcome(1 - heavier, "smaller") if is_lossless_copy else Outcome(heavier, "compression", False)
+
+    @property
+    def _is_changed(self) -> bool:
+        return bool(self._changed.values.mean() >= DRAWN_ON)
+
+    @property
+    def _is_enlarged(self) -> bool:
+        return self._close is not None and self._close.is_enlarged
 
     @cached_property
     def _miniatures(self) -> tuple[Plane, Plane]:
@@ -164,8 +181,9 @@ class Rivalry:
         homography = self._shared.homography if self._finer else self._shared.inverse
         if not (coarse and fine and (spectra := compare_spectra(coarse, fine, homography))):
             return None
-        gain, beyond = spectra
-        is_enlarged = gain < WEAKENED and (gain > MUCH_WEAKENED or beyond < EMPTY or is_stepped(fine))
+        gain, beyond, residue = spectra
+        is_empty = beyond < (EMPTY if self._zoom < 1.8 else EMPTY_AT_DOUBLE) or residue < RESIDUE
+        is_enlarged = gain < WEAKENED and (is_empty or is_stepped(fine))
         return CloseLook(gain, blockiness(fine) - blockiness(coarse), is_enlarged)
 
 

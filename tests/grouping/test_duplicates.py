@@ -1,0 +1,237 @@
+import io
+import json
+import os
+import shutil
+
+import pytest
+from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
+from skimage import data
+
+import retrieval
+from tests.scenes import jpeg, scene, write
+
+
+def photo():
+    return Image.fromarray(data.coffee())
+
+
+def save(path, picture, quality=90, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    picture.save(path, "JPEG", quality=quality, **options)
+
+
+def scaled(picture, zoom, method=Image.Resampling.LANCZOS):
+    return picture.resize((round(picture.width * zoom), round(picture.height * zoom)), method)
+
+
+def captioned(picture):
+    font = ImageFont.load_default(44)
+    ImageDraw.Draw(picture).text((60, 320), "But first, coffee", "white", font, stroke_width=2, stroke_fill="black")
+    return picture
+
+
+def side_by_side(*pictures):
+    sheet = Image.new("RGB", (400 * len(pictures), 300))
+    for place, picture in enumerate(pictures):
+        sheet.paste(picture, (400 * place, 0))
+    return sheet
+
+
+def names(groups, photos):
+    """Each group as its first image, and then the others in order of name."""
+    listed = [[os.path.relpath(m.id, photos).replace(os.sep, "/") for m in group.images] for group in groups]
+    return sorted([first, *sorted(rest)] for first, *rest in listed)
+
+
+@pytest.fixture
+def found(index, photos):
+    def run(**options):
+        index.sync(photos)
+        return names(index.duplicates(**options), photos)
+
+    return run
+
+
+EDITS = {
+    "enlarged": lambda p: scaled(p, 2),
+    "enlarged by repeating pixels": lambda p: scaled(p, 2, Image.Resampling.NEAREST),
+    "reduced": lambda p: scaled(p, 0.7),
+    "blurred": lambda p: p.filter(ImageFilter.GaussianBlur(1.2)),
+    "once compressed hard": lambda p: (p.save(file := io.BytesIO(), "JPEG", quality=20), Image.open(file))[1],
+    "captioned": captioned,
+    "padded": lambda p: ImageOps.expand(p, 70, "white"),
+    "turned": lambda p: p.rotate(10, Image.Resampling.BICUBIC, expand=True),
+    "cropped and enlarged": lambda p: scaled(p.crop((150, 50, 450, 300)), 3),
+    "mirrored and cropped": lambda p: ImageOps.mirror(p).crop((40, 30, 560, 380)),
+    "grey": lambda p: p.convert("L"),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_the_original_comes_before_an_older_and_heavier_copy(found, photos, edit):
+    save(photos / "original.jpg", photo())
+    save(photos / "copy.jpg", EDITS[edit](Image.open(photos / "original.jpg")), quality=99)
+    os.utime(photos / "copy.jpg", (1, 1))
+    save(photos / "other.jpg", scene(1))
+    assert found() == [["original.jpg", "copy.jpg"]]
+
+
+@pytest.mark.parametrize("files_are_gone", [False, True])
+def test_a_collage_joins_nothing_and_is_not_waste(index, photos, files_are_gone):
+    for name, seed in (("a", 1), ("b", 2)):
+        save(photos / f"{name}.jpg", scene(seed))
+        save(photos / f"{name}-crop.jpg", scene(seed).crop((60, 50, 330, 250)))
+    save(photos / "collage.jpg", side_by_side(scene(1), scene(2)))
+    index.sync(photos)
+    if files_are_gone:
+        shutil.rmtree(photos)
+    assert names(index.duplicates(), photos) == [["a.jpg", "a-crop.jpg"], ["b.jpg", "b-crop.jpg"]]
+    assert names(index.duplicates("views"), photos) == [["a.jpg", "a-crop.jpg"], ["b.jpg", "b-crop.jpg"]]
+
+
+def test_a_collage_goes_with_its_own_copies_but_not_with_its_background(found, photos):
+    collage = photo()
+    collage.paste(scaled(scene(1), 0.5), (30, 30))
+    for name, picture in {
+        "ground": photo(),
+        "part": scene(1),
+        "collage": collage,
+        "small": scaled(collage, 0.7),
+    }.items():
+        save(photos / f"{name}.jpg", picture)
+    assert found() == [["collage.jpg", "small.jpg"]]
+
+
+def test_overlapping_crops_are_grouped_only_under_their_original(found, photos):
+    save(photos / "left.jpg", photo().crop((0, 0, 400, 400)))
+    save(photos / "right.jpg", photo().crop((200, 0, 600, 400)))
+    assert found() == []
+    save(photos / "whole.jpg", photo())
+    assert found() == [["whole.jpg", "left.jpg", "right.jpg"]]
+
+
+def test_a_thumbnail_does_not_replace_a_detailed_crop(found, photos):
+    save(photos / "crop.jpg", photo().crop((100, 50, 500, 350)))
+    save(photos / "thumbnail.jpg", scaled(photo(), 0.3))
+    assert found() == []
+
+
+def test_frames_of_a_burst_are_views(index, found, photos):
+    for second in (1, 2):
+        exif = Image.Exif()
+        exif.get_ifd(0x8769)[0x9003] = f"2020:01:01 12:00:0{second}"
+        save(photos / f"{second}.jpg", scene(1), exif=exif)
+    assert found() == []
+    assert [member.kind for member in index.duplicates("views")[0].images] == ["self", "view"]
+
+
+def test_identical_files_need_no_features(index, found, photos):
+    for name in ("a.png", "a (1).png"):
+        Image.new("RGB", (50, 40), "white").save(photos / name)
+        os.utime(photos / name, (1, 1))
+    save(photos / "b.jpg", scene(1))
+    save(photos / "c.jpg", scaled(scene(1), 0.6))
+    assert found(mode="identical") == [["a.png", "a (1).png"]]
+    assert found() == [["a.png", "a (1).png"], ["b.jpg", "c.jpg"]]
+    (group,) = index.duplicates("identical")
+    assert group.wasted_bytes == (photos / "a.png").stat().st_size
+    assert [member.kind for member in group.images] == ["self", "identical"]
+
+
+def test_links_to_one_file_count_once(index, found, photos):
+    os.link(write(photos / "a.jpg", jpeg(1)), photos / "hard.jpg")
+    assert found() == []
+    write(photos / "b.jpg", jpeg(1))
+    assert found() == [["a.jpg", "b.jpg"]]
+    os.remove(photos / "a.jpg")
+    os.remove(photos / "hard.jpg")
+    os.symlink(photos / "b.jpg", photos / "a.jpg")
+    assert [m.id for group in index.duplicates() for m in group.images if m.available] == [str(photos / "b.jpg")]
+
+
+@pytest.mark.parametrize("spoil", [os.remove, lambda path: write(path, jpeg(2))])
+def test_the_first_is_there_and_unchanged(index, photos, spoil):
+    save(photos / "large.jpg", scene(1))
+    save(photos / "small.jpg", scaled(scene(1), 0.6))
+    index.sync(photos)
+    spoil(photos / "large.jpg")
+    os.utime(photos / "small.jpg", (1, 1))  # touched, but the same
+    (group,) = index.duplicates()
+    assert [(os.path.basename(m.id), m.available) for m in group.images] == [("small.jpg", True), ("large.jpg", False)]
+    assert group.wasted_bytes == 0
+
+
+def test_keep_and_under(found, photos):
+    save(photos / "all/large.jpg", scene(1))
+    save(photos / "all/small/a.jpg", scaled(scene(1), 0.6))
+    save(photos / "crops/a.jpg", scene(1).crop((60, 50, 330, 250)))
+    assert found(keep=photos / "all/small") == [["all/small/a.jpg", "all/large.jpg", "crops/a.jpg"]]
+    assert found(keep=[photos / "crops"]) == [["all/large.jpg", "all/small/a.jpg"]]
+    assert found(under=photos / "all") == [["all/large.jpg", "all/small/a.jpg"]]
+    assert found(under=photos / "crops") == []
+
+
+def test_companions_are_not_duplicates_and_a_raw_is_not_waste(found, photos):
+    """Decoding goes by content, so a name is enough to make a RAW file here."""
+    save(photos / "card/a.NEF", scaled(scene(1), 0.7))
+    save(photos / "card/a.jpg", scene(1))
+    save(photos / "card/a.heic", scene(1), quality=80)
+    assert found() == []
+    shutil.copytree(photos / "card", photos / "copy", copy_function=shutil.copy)
+    assert found() == [[f"card/a.{format}", f"copy/a.{format}"] for format in ("NEF", "heic", "jpg")]
+    shutil.rmtree(photos / "copy")
+    save(photos / "export/b.jpg", scene(1), quality=95)
+    assert found() == [["card/a.NEF", "export/b.jpg"]]
+    assert not any("card/a.NEF" in group for group in found(keep=photos / "export"))
+
+
+def test_a_crowd_is_one_group_whatever_the_number_of_threads(index, photos):
+    save(photos / "original.jpg", scene(1))
+    for number in range(60):
+        copy = scaled(scene(1), 0.9 if number < 30 else 0.4)
+        save(photos / f"{number}.jpg", ImageOps.mirror(copy) if number % 2 else copy, quality=35 + number)
+    index.sync(photos)
+    groups = index.duplicates()
+    assert [(len(group.images), group.images[0].id) for group in groups] == [(61, str(photos / "original.jpg"))]
+    with retrieval.Index(index.path, workers=1) as alone:
+        assert alone.duplicates() == groups
+
+
+def test_the_index_may_change_during_a_run(tmp_path):
+    with retrieval.Index(tmp_path / "changing", workers=1) as index:
+        for seed in range(4):
+            index.add_many([scene(seed), scaled(scene(seed), 0.6)], [f"{seed}", f"{seed}-small"])
+        steps = []
+
+        def meddle(done, total):
+            if not steps:
+                index.remove("0")
+                index.compact()
+                index.add(scaled(scene(1), 0.8), "late")
+            steps.append((done, total))
+
+        groups = index.duplicates(progress=meddle)
+    assert [[member.id for member in group.images] for group in groups] == [[f"{n}", f"{n}-small"] for n in (1, 2, 3)]
+    assert steps == sorted(steps)
+    assert steps[-1] == (8, 8)
+
+
+def test_an_empty_index_and_a_wrong_mode(index):
+    assert index.duplicates() == []
+    with pytest.raises(retrieval.ArgumentError, match="mode"):
+        index.duplicates("similar")
+
+
+def test_the_command(index, photos, retrieve, tmp_path):
+    write(photos / "a.jpg", jpeg(1))
+    save(photos / "b.jpg", scaled(scene(1), 0.6))
+    index.sync(photos)
+    rows = retrieve("duplicates", "--json", "--html", "report.html").rows
+    assert rows == json.loads(json.dumps([group.to_json() for group in index.duplicates()]))
+    assert rows[0]["keep_reason"] in (tmp_path / "report.html").read_text()
+    assert str(photos / "b.jpg") in retrieve("duplicates").out
+    assert retrieve("duplicates", "--identical").out == ""
+    retrieve("duplicates", "--identical", "--views", status=2)
+    retrieve("duplicates", "--keep", "mistyped", status=2)
+    retrieve("duplicates", "--html", photos / "a.jpg", status=2)
+    assert (photos / "a.jpg").read_bytes() == jpeg(1)
