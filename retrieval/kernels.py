@@ -1,11 +1,12 @@
 """How loops are compiled, and the machine instructions that numba has no name for."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 from llvmlite import ir
 from numba import extending, njit, types
 
+Number: TypeAlias = Any  # in a kernel, a scalar whose machine width matters and numba infers
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic  # callers do not pass the typing context
@@ -29,7 +30,7 @@ def kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call. Having no entry from Python shortens the first compile."""
-    return cast(Function, njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(Function, njit(**_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True})(function))
 
 
 @intrinsic

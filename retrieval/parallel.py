@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,6 +12,7 @@ from retrieval.errors import ArgumentError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+POOL_NAME = "retrieval-worker"
 
 
 def count_workers(workers: int | None) -> int:
@@ -20,6 +22,11 @@ def count_workers(workers: int | None) -> int:
     if not isinstance(workers, int) or workers < 1:
         raise ArgumentError(f"workers must be a whole number of at least 1, not {workers!r}")
     return workers
+
+
+def spare_workers(workers: int) -> int:
+    """How many threads one piece of work may split into: just its own, if it is one of many in a pool."""
+    return 1 if threading.current_thread().name.startswith(POOL_NAME) else workers
 
 
 def ordered_map(
@@ -32,7 +39,7 @@ def ordered_map(
     if workers == 1:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(workers, thread_name_prefix="retrieval")
+    pool = ThreadPoolExecutor(workers, thread_name_prefix=POOL_NAME)
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:

@@ -12,7 +12,7 @@ from retrieval.errors import ArgumentError, RetrievalError
 from retrieval.images import Picture, Source, load
 from retrieval.indexing import edits
 from retrieval.indexing.intake import hold, path_of
-from retrieval.parallel import count_workers, ordered_map
+from retrieval.parallel import count_workers, ordered_map, spare_workers
 from retrieval.paths import AnyPath, canonical
 from retrieval.results import Effort, Hits
 
@@ -89,6 +89,7 @@ class Searchable(ABC):
                 effort=effort,
                 region=region,
                 allowed=allowed,
+                threads=spare_workers(self.workers),
                 identical=identical if allowed is None or (identical is not None and allowed[identical]) else None,
             )
             found, warnings = search(snapshot, extractor, subject, options)

@@ -8,6 +8,7 @@ The shipped judge was fitted on 2,111 photos of DUTS-TR (Wang et al. 2017).
 import argparse
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from synthetic.pairs import PHOTOS_PER_PAIR, Relation, make_pair
 
 from retrieval.extraction import shipped_model
 from retrieval.extraction.extractor import featureless, find_features, shipped_extractor
+from retrieval.features.descriptors import MIRROR
 from retrieval.features.records import Features
 from retrieval.fingerprint import Fingerprint
 from retrieval.images import decode, load
@@ -34,8 +36,10 @@ from retrieval.store import Snapshot, Store
 
 HELD_OUT = 0.2  # of the photos
 PAIRS, ROUNDS = 4000, 3  # in each index, and indexes to fit on; one more is for the test
+GREY_EVERY = 8  # of the pairs: two black-and-white pictures are no likelier to be copies
+MIRROR_EVERY = 11  # nor are mirrored ones: a front camera mirrors, and a facade is its own mirror image
 STRANGERS = 8  # for each search: about as many as a real one verifies
-FOR_COPIES_ONLY = {"turn", "left out"}  # habits of editors, which say nothing about what a picture shows
+FOR_COPIES_ONLY = {"turn", "left out", "beyond"}  # habits of editors, which say nothing about what a picture shows
 PLOT = Path(__file__).parent.parent / "docs" / "img" / "calibration.png"
 
 
@@ -79,6 +83,8 @@ def generate(photos: list[Path], count: int, seed: int) -> list[Trial]:
 
 def examine(trials: list[Trial]) -> list[Example]:
     photos = np.array([trial.photos for trial in trials])
+    for trial in trials[::GREY_EVERY]:
+        trial.indexed.chroma[:] = trial.asked.chroma[:] = 128
     with tempfile.TemporaryDirectory() as folder, Store.create(folder, shipped_model()) as store:
         with store.write() as writer:
             for slot, trial in enumerate(trials):
@@ -96,7 +102,12 @@ def examine(trials: list[Trial]) -> list[Example]:
 
 def _examples(snapshot: Snapshot, trial: Trial, slot: int, allowed: np.ndarray) -> Iterator[Example]:
     extractor, (frames, descriptors), own = shipped_extractor(), trial.features, []
-    upright = Query.fresh(extractor.model, trial.asked, Features(frames, descriptors / np.float32(255)), np.eye(3))
+    asked, flipped = trial.asked, slot % MIRROR_EVERY == 1
+    if flipped:
+        frames = frames * np.float32([-1, 1, 1, -1]) + np.float32([asked.width - 1, 0, 0, np.pi])
+        asked = replace(asked, luma=asked.luma[:, ::-1].copy(), chroma=asked.chroma[:, ::-1].copy())
+        descriptors = descriptors.take(MIRROR, axis=1)
+    upright = Query.fresh(extractor.model, asked, Features(frames, descriptors / np.float32(255)), np.eye(3))
     subject, ballot = Subject(extractor, upright, (0, 0)), Ballot(snapshot, extractor.model, allowed)
     for query, probes, strangers in (subject.upright, 10, STRANGERS), (subject.mirrored, 3, 2):
         leaders = ballot.leaders(ballot.vote(query, probes), 5 * strangers)
@@ -106,8 +117,8 @@ def _examples(snapshot: Snapshot, trial: Trial, slot: int, allowed: np.ndarray) 
                     yield Example("strangers", "different", case.evidence)
         if slot in leaders or trial.relation == "different":
             own += [case.evidence for case in cases(query, View.of(trial.indexed))]
-    if trial.recipe in ("scenes", "objects", "bursts"):  # no camera mirrors: that would be the made-up filling
-        own = [evidence for evidence in own if not evidence["mirrored"]]
+    if trial.recipe in ("scenes", "objects", "bursts"):  # any other reflection would be the made-up filling's
+        own = [evidence for evidence in own if evidence["mirrored"] == flipped]
     own.sort(key=lambda evidence: -evidence["distinct likeness"])
     for evidence in own if trial.relation == "different" else own[:1]:  # a true pair has one right transform
         yield Example(trial.recipe, trial.relation, evidence)

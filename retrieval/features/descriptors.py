@@ -6,7 +6,7 @@ Points are handled LANES at a time and the innermost loop always runs across the
 import numpy as np
 
 from retrieval.features.pyramid import BASE_SIGMA, LEVELS, Pyramid
-from retrieval.kernels import kernel, load, subroutine
+from retrieval.kernels import Number, kernel, load, subroutine
 
 LANES = 32
 DIMENSIONS = 128
@@ -48,12 +48,12 @@ _WINDOW, _SERIES, _POOLING = _window(), _series(), _pooling()
 
 
 @subroutine
-def _positive(value: float) -> float:
+def _positive(value: Number) -> Number:
     return value if value > 0 else np.float32(0)
 
 
 @subroutine
-def _clamp(value: float, limit: float) -> float:
+def _clamp(value: Number, limit: Number) -> Number:
     return _positive(value if value < limit else limit)
 
 

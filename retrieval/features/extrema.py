@@ -3,7 +3,7 @@
 import numpy as np
 
 from retrieval.features.pyramid import LAYERS, LEVELS, Pyramid
-from retrieval.kernels import kernel, subroutine
+from retrieval.kernels import Number, kernel, subroutine
 
 # x and y are in pixels of the point's own octave; level counts layers within it.
 EXTREMUM = np.dtype([("x", "f4"), ("y", "f4"), ("level", "f4"), ("strength", "f4"), ("octave", "i4")])
@@ -17,12 +17,12 @@ TILE_SHARE = 1.0  # a tile's points fade once it holds this multiple of an even 
 
 
 @subroutine
-def _larger(a: float, b: float) -> float:
+def _larger(a: Number, b: Number) -> Number:
     return a if a > b else b  # one instruction, which max() with its care for NaN is not
 
 
 @subroutine
-def _smaller(a: float, b: float) -> float:
+def _smaller(a: Number, b: Number) -> Number:
     return a if a < b else b
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from retrieval.geometry.fits import AFFINE, HOMOGRAPHY, SIMILARITY, solve_transform
 from retrieval.geometry.transforms import project
-from retrieval.kernels import kernel, popcount, subroutine
+from retrieval.kernels import Number, kernel, popcount, subroutine
 from retrieval.search.views import COS, SCALE, SIN, Query, View, X, Y
 
 SEEDS = 100  # the best pairs, each tried as a hypothesis
@@ -54,7 +54,7 @@ def shapes_agree(jacobian: tuple[float, ...], ours: np.ndarray, i: int, theirs: 
 
 
 @subroutine
-def _near_seed(ours: np.ndarray, theirs: np.ndarray, seed: int, unit: float, marks: np.ndarray) -> int:
+def _near_seed(ours: np.ndarray, theirs: np.ndarray, seed: int, unit: float, marks: np.ndarray) -> Number:
     """Mark the pairs that roughly follow one pair's similarity. ours, theirs: (5, m), a column for each pair."""
     zoom = theirs[SCALE, seed] / ours[SCALE, seed]
     cos = ours[COS, seed] * theirs[COS, seed] + ours[SIN, seed] * theirs[SIN, seed]

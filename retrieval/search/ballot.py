@@ -6,31 +6,42 @@ import numpy as np
 
 from retrieval.extraction.model import Model
 from retrieval.fingerprint import CELL_BITS
+from retrieval.parallel import ordered_map
 from retrieval.search.corpus import Corpus
 from retrieval.search.views import Query
-from retrieval.search.voting import nearest, tally
+from retrieval.search.voting import Neighbours, nearest, tally
 from retrieval.store import Snapshot
 
 CELL_SIZE = 80  # entries: the forest is walked just deep enough for this, so a scan costs the same at any size
+LARGE = 30_000_000  # features. Beyond this the scan mostly waits for memory, and threads can wait side by side
+MOST_THREADS = 4
 
 
 class Ballot:
-    def __init__(self, snapshot: Corpus, model: Model, allowed: np.ndarray | None) -> None:
+    def __init__(self, snapshot: Corpus, model: Model, allowed: np.ndarray | None, threads: int = 1) -> None:
         self.snapshot, self.quantiser = snapshot, model.quantiser
         self.nearest = partial(nearest, snapshot) if isinstance(snapshot, Snapshot) else snapshot.nearest
+        self.threads = (
+            min(threads, MOST_THREADS) if isinstance(snapshot, Snapshot) and snapshot.feature_total > LARGE else 1
+        )
         self.allowed = snapshot.feature_counts > 0 if allowed is None else allowed & (snapshot.feature_counts > 0)
         bits = round(np.log2(max(snapshot.feature_total, 1) / CELL_SIZE))
         self.dropped_levels = min(max(CELL_BITS - bits, 0), self.quantiser.depth)
 
     def vote(self, query: Query, probes: int) -> np.ndarray:
         """(slots,) float32, 0 for those that are not allowed."""
+        count = len(query.vectors)
+        shares = [slice(count * i // self.threads, count * (i + 1) // self.threads) for i in range(self.threads)]
+        parts = ordered_map(partial(self._neighbours, query, probes), shares, self.threads)
+        return tally(Neighbours.joined(list(parts)), query.weights, self.snapshot.feature_counts)
+
+    def _neighbours(self, query: Query, probes: int, rows: slice) -> Neighbours:
         dropped = self.dropped_levels
-        cells = self.quantiser.probe(query.vectors, probes, self.quantiser.depth - dropped)
+        cells = self.quantiser.probe(query.vectors[rows], probes, self.quantiser.depth - dropped)
         if query.cells is not None:  # a guessed descriptor can miss the cell that the true one is in
-            own = query.cells >> dropped
+            own = query.cells[rows] >> dropped
             cells[:, -1] = np.where((cells == own[:, None]).any(1), cells[:, -1], own)
-        neighbours = self.nearest(query.sketches, query.masks, cells << dropped, 1 << dropped, self.allowed)
-        return tally(neighbours, query.weights, self.snapshot.feature_counts)
+        return self.nearest(query.sketches[rows], query.masks[rows], cells << dropped, 1 << dropped, self.allowed)
 
     def leaders(self, votes: np.ndarray, count: int) -> list[int]:
         """The slots with most votes, best first. Content breaks ties, so the order of adding makes no difference."""

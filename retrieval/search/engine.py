@@ -26,6 +26,7 @@ CROWD = 24  # this many matches take up much of each feature's neighbours, so th
 CHANCE_RANK, STANDS_OUT = 30, 1.5  # the votes at that rank are taken for chance, and that multiple of them is not
 PROMISING_MISS = 1 / 4  # of a failure: lookalikes stand out too, and the true match may be just behind them
 LONG_LIST = 50  # a larger `top` asks for the weak matches too: it gets the deeper look and more patience
+SURE = 0.8  # less confidence than this in a lender, and its mistake would be multiplied
 LENT_FEATURES, LENDER_PROBES = 1000, 6
 COLOUR_WEIGHT, COLOURED = 2.0, 100  # how many candidates are reordered by their colours, and how strongly
 
@@ -43,7 +44,7 @@ class Findings(NamedTuple):
 class Search:
     def __init__(self, snapshot: Corpus, subject: Subject, options: Options, plan: Plan) -> None:
         self.snapshot, self.subject, self.options, self.plan = snapshot, subject, options, plan
-        self.ballot = Ballot(snapshot, subject.extractor.model, options.allowed)
+        self.ballot = Ballot(snapshot, subject.extractor.model, options.allowed, options.threads)
         self.wanted = options.top + SPARE
         self.votes = np.zeros(len(snapshot.feature_counts), np.float32)
         self.matches: dict[int, Match] = {}
@@ -128,7 +129,8 @@ class Search:
             return slot in self.matches
 
         for _ in range(self.plan.rounds):
-            fresh = [slot for slot in self.by_strength() if slot not in lenders and self.matches[slot].kind == "view"]
+            views = {slot for slot, match in self.matches.items() if match.kind == "view" and match.confidence > SURE}
+            fresh = [slot for slot in self.by_strength() if slot in views and slot not in lenders]
             if not fresh or len(self.matches) >= self.options.top:
                 break
             self.ballot.allowed[list(self.matches)] = False

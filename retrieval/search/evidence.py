@@ -6,10 +6,11 @@ import numpy as np
 
 from retrieval.geometry.transforms import project
 from retrieval.kernels import kernel
+from retrieval.search.agreement import agreement
 from retrieval.search.alignment import GUIDED_LIMIT, TOLERANCE, Alignment, shapes_agree, stretch
 from retrieval.search.overlap import Overlap
 from retrieval.search.palette import palette_likeness
-from retrieval.search.survey import Survey, survey
+from retrieval.search.survey import survey
 from retrieval.search.views import SCALE, Query, View, X, Y
 
 Evidence = dict[str, float]
@@ -17,7 +18,6 @@ Evidence = dict[str, float]
 SAMPLED = 96  # inliers whose rivals are counted
 RIVAL = 6  # bits: a feature this little further than the partner could have been taken for it
 STRAY_REACH = 60.0  # units: how far parallax or a moving subject is taken to carry a feature
-NOISE = 4.0  # squared grey levels of gradient that mean nothing
 
 
 @kernel
@@ -31,11 +31,6 @@ def _strays(h: np.ndarray, ours: np.ndarray, theirs: np.ndarray, pairs: np.ndarr
         if w > 0 and TOLERANCE**2 < error < STRAY_REACH**2:
             count += shapes_agree(stretch(h, u, v, w), ours, i, theirs, j)
     return count
-
-
-def _mean(values: np.ndarray, weights: np.ndarray) -> float:
-    """Weighted, and fading to 0 where the weights amount to less than a square."""
-    return float(values @ weights / (weights.sum() + 0.2))
 
 
 def _chance(query: Query, image: View, pairs: np.ndarray, alignment: Alignment, shared: Overlap) -> Evidence:
@@ -94,69 +89,11 @@ def _plausibility(query: Query, alignment: Alignment, shared: Overlap) -> Eviden
     }
 
 
-def _appearance(name: str, grid: Survey, weights: np.ndarray, textured: np.ndarray) -> Evidence:
-    """How alike the miniatures are in the squares that `weights` picks, and what kind of picture is there."""
-    total = weights.sum() + 1e-6
-    light = grid.brightness - (grid.brightness @ weights / total)[:, None]
-    spread = (grid.variance + light**2) @ weights / total + NOISE
-    colour = grid.colour - (grid.colour @ weights / total)[..., None]
-    colourful = (colour**2).sum(1) @ weights / total + 1
-    edges = grid.edges @ weights / total + NOISE
-    both = np.minimum(*textured)
-    return {
-        f"{name} share": float(total / (grid.area.sum() + 1e-6)),
-        f"{name} light": _mean(grid.covariance + light[0] * light[1], weights) / (spread[0] * spread[1]) ** 0.5,
-        f"{name} edges": _mean(grid.shared_edges, weights) / (edges[0] * edges[1]) ** 0.5,
-        f"{name} detail": _mean(grid.shared_edges / np.sqrt((grid.edges + 1).prod(0)), weights * both),
-        f"{name} colours": _mean((colour[0] * colour[1]).sum(0), weights) / (colourful[0] * colourful[1]) ** 0.5,
-        f"{name} hue gap": log(1 + _mean(np.hypot(*(grid.colour[0] - grid.colour[1])), weights)),
-        f"{name} light gap": log(2 + _mean(abs(grid.brightness[0] - grid.brightness[1]), weights)),
-        f"{name} colourful": log(colourful.min()),
-        f"{name} textured": _mean(both, weights),
-        f"{name} one-sided": _mean(abs(textured[0] - textured[1]), weights),
-        f"{name} flat": _mean(np.maximum(*grid.flat), weights),
-    }
-
-
-def _agreement(grid: Survey) -> Evidence:
-    """How much of the overlap agrees, and how much of it contradicts: has features in both that find no partner."""
-    expected, inliers = np.maximum(np.minimum(*grid.features), grid.matched), grid.matched.sum() + 1e-6
-    rates = grid.matched / (expected + 1)
-    best_rate = float(rates @ grid.matched / inliers)  # as found where the inliers are
-    support = np.minimum(grid.matched / (0.4 * best_rate * expected + 0.5), 1)
-    silence = (1 - support) * -np.expm1(-best_rate * expected / 3)
-    floor = NOISE + 0.05 * (grid.edges @ grid.area / (grid.area.sum() + 1e-6))[:, None]
-    textured = grid.edges / (grid.edges + floor)
-    clash = np.minimum(*textured) * np.maximum(0.7 - grid.shared_edges / np.sqrt((grid.edges + 1).prod(0)), 0)
-    return {
-        "rate": log(inliers / (expected.sum() + 1) + 0.002),
-        "best rate": log(best_rate + 0.002),
-        "expected": log(expected.sum() + 1),
-        "surplus": log((np.maximum(*grid.features).sum() + 1) / (expected.sum() + 1) + 0.1),
-        "silent area": (_mean(silence, grid.area)) ** 0.5,
-        "silent features": (_mean(silence, expected)) ** 0.5,
-        "uneven": _mean(abs(rates - inliers / (expected.sum() + 1)), expected) / (best_rate + 0.01),
-        "clashing area": _mean(clash, grid.area) ** 0.5,
-        "silent clash": _mean(clash * silence, grid.area) ** 0.5,
-        "worst clash": float((clash * np.minimum(grid.area, 1)).max()),
-        "resolution": log(grid.resolution),
-        **_appearance("busy", grid, np.minimum(*textured) ** 2 * grid.area, textured),
-        **_appearance("agreeing", grid, support * grid.area, textured),
-        **_appearance("other", grid, (1 - support) * grid.area, textured),
-    }
-
-
 def gather(query: Query, image: View, pairs: np.ndarray, alignment: Alignment, shared: Overlap) -> Evidence:
     """Named measures, most of them logarithms or shares, so that they vary on comparable scales."""
     return (
         _chance(query, image, pairs, alignment, shared)
         | _plausibility(query, alignment, shared)
-        | _agreement(survey(query, image, alignment, shared))
+        | agreement(survey(query, image, alignment, shared))
         | {"palette": log(1.01 - palette_likeness(query.palette, image.palette))}
     )
-
-
-def resemblance(grid: Survey) -> float:
-    """The correlation of the two miniatures' gradients over the whole overlap."""
-    ours, theirs = grid.edges @ grid.area + NOISE
-    return float(grid.shared_edges @ grid.area / (ours * theirs) ** 0.5)

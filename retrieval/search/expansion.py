@@ -7,8 +7,8 @@ import numpy as np
 from retrieval.extraction.model import Model
 from retrieval.fingerprint import Fingerprint
 from retrieval.geometry.transforms import transform_points
+from retrieval.search.agreement import resemblance
 from retrieval.search.alignment import guided
-from retrieval.search.evidence import resemblance
 from retrieval.search.hits import Match
 from retrieval.search.overlap import overlap
 from retrieval.search.survey import survey

@@ -21,6 +21,7 @@ class Options:
     region: Sequence[float] | None = None  # x, y, width and height in the query
     allowed: np.ndarray | None = None  # (slots,) bool: the contents that may vote and be returned
     identical: int | None = None  # the slot that holds the query's own bytes
+    threads: int = 1  # that may share the scan of a large index; the answer does not depend on it
 
     def __post_init__(self) -> None:
         if self.effort not in get_args(Effort):

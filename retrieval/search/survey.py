@@ -30,20 +30,28 @@ class Survey(NamedTuple):
     colour: np.ndarray  # (2, 2, squares): each picture's two chroma channels about grey
     flat: np.ndarray  # pair: the share of pixels with no gradient to speak of
     resolution: float  # pixels of the coarser miniature inside the overlap
+    beyond: float  # the share of features that lie outside the other picture, in the one where it is smaller
 
 
 @kernel
 def _count(
     frames: np.ndarray, to_other: np.ndarray, other: tuple[float, ...], to_grid: np.ndarray, out: np.ndarray
-) -> None:
-    """Count per square the features inside the other picture. other: its width, height and finest scale."""
-    width, height, finest = other
+) -> int:
+    """Count per square the features inside the other picture, and return how many are outside it.
+
+    other: that picture's width, height and finest scale.
+    """
+    (width, height, finest), outside = other, 0
     for i in range(len(frames)):
         u, v, w = project(to_other, frames[i, X], frames[i, Y])
         a, b, c, d = stretch(to_other, u, v, w)
-        if w > 0 and -1 < u < width and -1 < v < height and abs(a * d - b * c) * frames[i, SCALE] ** 2 > finest**2:
+        size = np.sqrt(abs(a * d - b * c)) * frames[i, SCALE]
+        if not (w > 0 and -1 < u < width and -1 < v < height):
+            outside += not (w > 0 and -2 * size < u < width + 2 * size and -2 * size < v < height + 2 * size)
+        elif size > finest:
             column, row, _ = project(to_grid, frames[i, X], frames[i, Y])
             out[int(min(max(row, 0.0), GRID - 1.0)) * GRID + int(min(max(column, 0.0), GRID - 1.0))] += 1
+    return outside
 
 
 @kernel
@@ -69,7 +77,7 @@ def _resampled(picture: Fingerprint, from_canvas: np.ndarray, size: tuple[int, i
     image = np.empty((rows, columns, 3), np.float32)
     image[..., 0], image[..., 1:] = picture.luma, cv2.resize(picture.chroma, (columns, rows))
     if excess > 1.1:
-        image = cv2.GaussianBlur(image, (0, 0), min(0.45 * (excess**2 - 1) ** 0.5, 8))
+        cv2.GaussianBlur(image, (0, 0), min(0.45 * (excess**2 - 1) ** 0.5, 8), dst=image)
     x, y = columns / picture.width, rows / picture.height
     to_miniature = np.array([[x, 0, x / 2 - 0.5], [0, y, y / 2 - 0.5], [0, 0, 1]]) @ from_canvas
     return cv2.warpPerspective(
@@ -83,8 +91,8 @@ def survey(query: Query, image: View, alignment: Alignment, shared: Overlap) -> 
     to_grid = np.array([[GRID / width, 0, -left * GRID / width], [0, GRID / height, -top * GRID / height], [0, 0, 1]])
     counts, ours, theirs = np.zeros((3, GRID**2)), query.picture, image.picture
     in_image, in_query = ((float(v.picture.width), float(v.picture.height), v.finest) for v in (image, query))
-    _count(query.frames, alignment.homography, in_image, to_grid @ alignment.homography, counts[0])
-    _count(image.frames, shared.inverse, in_query, to_grid, counts[1])
+    ours_beyond = _count(query.frames, alignment.homography, in_image, to_grid @ alignment.homography, counts[0])
+    theirs_beyond = _count(image.frames, shared.inverse, in_query, to_grid, counts[1])
     _count(image.frames.take(alignment.pairs[:, 1], 0), shared.inverse, (*in_query[:2], 0.0), to_grid, counts[2])
 
     pixels = ours.luma.size * shared.query_coverage, theirs.luma.size * shared.coverage
@@ -111,4 +119,5 @@ def survey(query: Query, image: View, alignment: Alignment, shared: Overlap) -> 
         colour=means[9:13].reshape(2, 2, -1) - 128,
         flat=means[13:15],
         resolution=resolution,
+        beyond=min(ours_beyond / len(query.frames), theirs_beyond / len(image.frames)),
     )

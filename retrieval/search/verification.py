@@ -14,9 +14,11 @@ from retrieval.search.overlap import Overlap, overlap
 from retrieval.search.pairing import pair_up
 from retrieval.search.views import Query, View
 
-FEWEST_INLIERS = 5  # fewer are not worth the judge's time
+FEWEST_INLIERS = 6  # fewer are not worth the judge's time
 WORTH_SETTING_ASIDE = 20  # inliers of a rejected transform, such as a watermark's, that may hide the true one
-SURE_COPY = log(0.8 / 0.2)  # people delete copies, so doubt makes a view
+LIKENESS_WEIGHT = 5.0
+EXTRA_LOOK = log(3)  # every tilt is one more try for chance agreement, which the judge was not fitted to
+SURE_COPY = log(0.85 / 0.15)  # people delete copies, so doubt makes a view
 
 
 class Case(NamedTuple):
@@ -45,14 +47,15 @@ class Verdict(NamedTuple):
     @property
     def strength(self) -> float:
         """Orders matches. Certainty saturates, so the amount of agreement counts too."""
-        return self.log_odds + 2 * self.case.evidence["likeness"]
+        return self.log_odds + LIKENESS_WEIGHT * self.case.evidence["likeness"]
 
     @property
     def kind(self) -> Kind:
         times = self.case.query.picture.taken, self.case.image.picture.taken
         if all(times) and times[0] != times[1]:
             return "view"
-        return "copy" if shipped_judge().copy.weigh(self.case.evidence) >= SURE_COPY else "view"
+        sure = self.log_odds >= SURE_COPY and shipped_judge().copy.weigh(self.case.evidence) >= SURE_COPY
+        return "copy" if sure else "view"
 
 
 def probability(log_odds: float) -> float:
@@ -79,7 +82,7 @@ def cases(query: Query, image: View, pairs: np.ndarray | None = None) -> Iterato
 
 
 def judge(case: Case) -> Verdict:
-    return Verdict(case, shipped_judge().match.weigh(case.evidence))
+    return Verdict(case, shipped_judge().match.weigh(case.evidence) - (EXTRA_LOOK if case.query.extra else 0))
 
 
 def verify(query: Query, image: View, pairs: np.ndarray | None = None) -> Verdict | None:

@@ -55,7 +55,7 @@ class View:
         frames[:, Y] = (keypoints["y"] + np.float32(0.5)) * (picture.height / 65536) - 0.5
         frames[:, SCALE] = _SCALES.take(keypoints["scale"]) * (picture.width * picture.height) ** 0.5
         frames[:, COS:] = _DIRECTIONS.take(keypoints["angle"], axis=0)
-        return View(picture, frames, np.require(picture.sketches, requirements="CAW"))
+        return View(picture, frames, np.require(picture.sketches, requirements=["C", "A", "W"]))
 
     @property
     def unit(self) -> float:
@@ -93,6 +93,11 @@ class Query(View):
     weights: np.ndarray  # (n,) float32: what each feature's vote is worth
     placement: np.ndarray  # (3, 3): from the picture's pixels to the frames' coordinates
     cells: np.ndarray | None = None  # known exactly for stored features, whose descriptors are a guess
+
+    @property
+    def extra(self) -> bool:
+        """Whether it is a tilted look."""
+        return not np.array_equal(abs(self.placement), np.eye(3))
 
     @staticmethod
     def fresh(model: Model, picture: Fingerprint, features: Features, placement: np.ndarray) -> Query:

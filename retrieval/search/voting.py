@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.kernels import kernel, load, popcount, prefetch, subroutine
+from retrieval.kernels import Number, kernel, load, popcount, prefetch, subroutine
 from retrieval.store import Snapshot
 
 # Distances count the trusted bits that differ, of about 81.
@@ -23,23 +23,32 @@ class Neighbours(NamedTuple):
     slots: np.ndarray  # (m,) int32
     distances: np.ndarray  # (m,) uint8
 
+    @staticmethod
+    def joined(parts: "list[Neighbours]") -> "Neighbours":
+        """Those of several runs of query features, one after another."""
+        if len(parts) == 1:
+            return parts[0]
+        edges, starts, slots, distances = zip(*parts, strict=True)
+        ends = np.concatenate([[0], *map(np.diff, starts)]).cumsum()
+        return Neighbours(np.concatenate(edges), ends, np.concatenate(slots), np.concatenate(distances))
+
 
 @subroutine
 def find_edge(distances: np.ndarray, count: int, highest: int) -> int:
     """The distance of the neighbour of rank NEIGHBOURS, by bisection: no branch depends on a single distance."""
     edge = NEAR
     while edge < highest:
-        middle, nearer = np.uint8((edge + highest + 1) // 2), np.int32(0)
+        middle, nearer = (edge + highest + 1) // 2, np.int32(0)
         for i in range(count):
-            nearer = np.int32(nearer + (distances[i] < middle))
-        edge, highest = (np.int64(middle), highest) if nearer < NEIGHBOURS else (edge, np.int64(middle) - 1)
+            nearer = np.int32(nearer + (distances[i] < np.uint8(middle)))
+        edge, highest = (middle, highest) if nearer < NEIGHBOURS else (edge, middle - 1)
     return edge
 
 
 @subroutine
 def _look_up(
     distances: np.ndarray, count: int, reach: int, owners: np.ndarray, lengths: np.ndarray, span: int, found: np.ndarray
-) -> int:
+) -> Number:
     """Write the place (row 0) and the slot (row 1) of each entry within `reach`; its runs begin at `span`."""
     kept = np.uint64(0)
     for i in range(count):
@@ -65,7 +74,7 @@ def _scan(
     distances: np.ndarray,
     found: np.ndarray,
     begin: int,
-    out: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    out: tuple[np.ndarray, ...],
 ) -> int:
     """Fill `out`, the arrays of Neighbours, from feature `begin` on. Returns the first feature that did not fit.
 

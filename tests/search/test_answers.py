@@ -10,6 +10,7 @@ from skimage import data
 
 from retrieval import Index, match
 from retrieval.geometry import transform_points
+from retrieval.search import ballot
 from tests.scenes import scene
 
 NAMES = ["astronaut", "chelsea", "coffee", "rocket", "camera", "coins", "grass", "brick", "gravel"]
@@ -240,10 +241,13 @@ def test_confidence_does_not_depend_on_what_else_is_indexed(library, index):
     assert index.query(query) == library.query(query) != []
 
 
-def test_the_number_of_workers_changes_no_answer(library):
+def test_the_number_of_workers_changes_no_answer(library, monkeypatch):
+    monkeypatch.setattr(ballot, "LARGE", 0)
     queries = [scene(0), *(edit(PHOTOS["rocket"]) for edit in EDITS.values())]
     with Index(library.path, workers=1) as one, Index(library.path, workers=4) as four:
-        assert one.query_many(queries, candidates=True) == four.query_many(queries, candidates=True)
+        answers = one.query_many(queries, candidates=True)
+        assert answers == four.query_many(queries, candidates=True)
+        assert answers == [four.query(query, candidates=True) for query in queries]
 
 
 @pytest.mark.parametrize("effort", ["normal", "thorough"])
