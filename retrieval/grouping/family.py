@@ -18,6 +18,7 @@ from retrieval.grouping.surplus import Surplus
 from retrieval.search.overlap import overlap
 
 CLOSE_RIVALS = 16  # in a crowd, each late change of leader means verifying all the others again
+FEW_NEIGHBOURS = 10  # an image with no more is compared with them all
 KEPT_RIVALRIES = 1024  # each holds two fingerprints, about 100 KB
 
 
@@ -45,8 +46,9 @@ class Family:
 
     def groups(self) -> Iterator[Group]:
         """Each round takes at least one file out of those that wait."""
-        for digest in self._waiting:
-            for other in self._setting.verified[digest]:
+        verified, likely = self._setting.verified, self._setting.likely
+        for digest in self._waiting:  # collages must be known before any group is formed
+            for other in likely[digest] if len(likely[digest]) <= FEW_NEIGHBOURS else verified[digest]:
                 self._rivalry(digest, other)
         self._places = {d: place for place, d in enumerate(sorted(self._waiting, key=self._promise, reverse=True))}
         for seed in self._places:

@@ -74,7 +74,7 @@ class Links:
         return Candidates(digests[:end], digests[end:], bool(2 * ranked[max(end - 1, 0)] >= ranked[0]))
 
     def link(self, one: bytes, other: bytes, mirrored: bool) -> Link | None:
-        asker, answerer = sorted((one, other), key=self._smaller_first)
+        asker, answerer = sorted((one, other), key=self._larger_first)
         if (key := (asker, answerer, mirrored)) not in self._verdicts:
             self._verdicts[key] = self._verify(*key)
         link = self._verdicts[key]
@@ -96,9 +96,10 @@ class Links:
         verdict = verify(query, View.of(picture))
         return Link(verdict.kind == "copy", verdict.case.shared.homography) if verdict and verdict.verified else None
 
-    def _smaller_first(self, digest: bytes) -> tuple[int, bytes]:
+    def _larger_first(self, digest: bytes) -> tuple[int, bytes]:
+        """The larger asks: it is the likelier keeper, so its prepared features serve a whole group."""
         content = self._images[digest].content
-        return content.width * content.height, digest
+        return -content.width * content.height, digest
 
     def _mask(self, snapshot: Snapshot) -> np.ndarray:
         """The slots of this run's images. Until a `compact` starts a new generation, slots are only ever appended."""

@@ -64,4 +64,6 @@ def _neighbours(links: Links, walk: Walk, digest: bytes, without: Collection[byt
                     break
             elif (misses := misses + 1) == (1 if mirrored and not matches else walk.patience):
                 break
+        if in_crowd and matches and not without:
+            break  # the crowd as a whole looks for its mirror images
     return found

@@ -7,6 +7,8 @@ from retrieval.grouping.pixels import Plane
 
 CHANGED = 20  # grey levels, after matching the tones
 SPREAD = 5  # or this many times the usual difference, if that is more
+INSERT, THICK, BAR = 0.03, 0.17, 0.75  # shares: of the area, and twice of a side
+FLATTER = 0.4  # a solid bar has less than this share of the edges that it hides
 FEWEST_PIXELS = 64
 BUSIER = 1.1  # times the edges. Less is a change of tone that the matching missed
 RETONED, FAR_BUSIER = 8, 1.8  # brightening by this many levels can burn out edges, so the other needs far more
@@ -29,6 +31,16 @@ def changed_area(first: Plane, second: Plane, homography: np.ndarray) -> Plane:
     return Plane(changed, first.placement)
 
 
+def has_insert(changed: Plane) -> bool:
+    """Whether a block differs that could be another picture. Captions are thinner, or run from side to side."""
+    solid = cv2.morphologyEx(changed.values, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    solid = cv2.morphologyEx(solid, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    blocks = cv2.connectedComponentsWithStats(solid)[2][1:]
+    spans = blocks[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]] / solid.shape[::-1]
+    is_large = blocks[:, cv2.CC_STAT_AREA] >= INSERT * solid.size
+    return bool((is_large & (spans.min(1) >= THICK) & (spans.max(1) < BAR)).any())
+
+
 def clean_side(first: Plane, second: Plane, homography: np.ndarray, changed: Plane) -> int | None:
     """0 or 1, if it is clear. What is drawn on a picture brings edges of its own."""
     ours, theirs = _aligned(first, second, homography)
@@ -38,6 +50,11 @@ def clean_side(first: Plane, second: Plane, homography: np.ndarray, changed: Pla
     shared = np.isfinite(edges[1])
     if not ((shared & near).any() and (shared & ~near).any()):
         return None
+    rows = (changed.values.mean(1, keepdims=True) >= BAR).astype(np.uint8)
+    if (bar := shared & cv2.resize(rows, near.shape[::-1], interpolation=cv2.INTER_NEAREST).astype(bool)).any():
+        usual = np.median(edges[:, bar], axis=1) + 0.5
+        if usual.min() < FLATTER * usual.max() and usual.min() < 1:
+            return int(usual.argmax())
     busy = (edges[:, shared & near].mean(1) + 1) / (edges[:, shared & ~near].mean(1) + 1)
     is_retoned = abs((ours - theirs)[shared & ~near].mean()) > RETONED
     return int(busy.argmin()) if busy.max() > (FAR_BUSIER if is_retoned else BUSIER) * busy.min() else None

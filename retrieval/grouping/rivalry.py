@@ -10,7 +10,7 @@ import numpy as np
 
 from retrieval.fingerprint import Fingerprint
 from retrieval.grouping.detail import blockiness, compare_spectra, is_stepped
-from retrieval.grouping.overlays import changed_area, clean_side
+from retrieval.grouping.overlays import changed_area, clean_side, has_insert
 from retrieval.grouping.pixels import Plane, Viewer, miniature
 from retrieval.grouping.surplus import Surplus, classify
 from retrieval.results import Polygon
@@ -78,6 +78,8 @@ class Rivalry:
         """Whether the other side is waste beside this one."""
         ours, theirs = self.surplus[side], self.surplus[1 - side]
         if Surplus.FOREIGN in self.surplus or theirs is Surplus.PHOTOGRAPH:
+            return False
+        if ours is theirs is Surplus.NOTHING and has_insert(self._changed):  # a collage and its background
             return False
         if ours is Surplus.PHOTOGRAPH and self._finer != side and self._zoom > SAME_ZOOM:
             # A finer part is an enlarged crop, a crop of a larger original, or another shot through a longer lens.

@@ -59,6 +59,7 @@ EDITS = {
     "blurred": lambda p: p.filter(ImageFilter.GaussianBlur(1.2)),
     "once compressed hard": lambda p: (p.save(file := io.BytesIO(), "JPEG", quality=20), Image.open(file))[1],
     "captioned": captioned,
+    "barred": lambda p: (p.paste("white", (0, 340, 600, 400)), p)[1],
     "padded": lambda p: ImageOps.expand(p, 70, "white"),
     "turned": lambda p: p.rotate(10, Image.Resampling.BICUBIC, expand=True),
     "cropped and enlarged": lambda p: scaled(p.crop((150, 50, 450, 300)), 3),
@@ -99,6 +100,8 @@ def test_a_collage_goes_with_its_own_copies_but_not_with_its_background(found, p
         "small": scaled(collage, 0.7),
     }.items():
         save(photos / f"{name}.jpg", picture)
+    assert found() == [["collage.jpg", "small.jpg"]]
+    os.remove(photos / "part.jpg")
     assert found() == [["collage.jpg", "small.jpg"]]
 
 
