@@ -22,6 +22,7 @@ ALL = 0.985  # coverage that is all of a picture, given the error of a transform
 SHIFTED = 0.992  # two pictures of one size that both share less were taken by a camera that moved
 LEVEL = 0.003  # the slope of an edge that an editor cut
 SAME_ZOOM, SMALL_ZOOM = 1.04, 1.18  # below the second, compression can pass for enlargement
+CUT_ZOOM = 1.015  # a part that was only cut out, or turned too, keeps its scale to within this
 MUCH_FINER = 2.2  # times: a crop this much finer holds what the whole picture cannot give back
 INSERT_ZOOM, LARGEST_INSERT = 1.15, 0.55  # how much finer a pasted picture tends to be, and its share of the whole
 DRAWN_ON = 0.004  # of the area
@@ -81,7 +82,7 @@ class Rivalry:
             return False
         if ours is theirs is Surplus.NOTHING and has_insert(self._changed):  # a collage and its background
             return False
-        if ours is Surplus.PHOTOGRAPH and self._finer != side and self._zoom > SAME_ZOOM:
+        if ours is Surplus.PHOTOGRAPH and self._finer != side and self._zoom > CUT_ZOOM:
             # A finer part is an enlarged crop, a crop of a larger original, or another shot through a longer lens.
             if _is_level(self._outlines[side]):
                 return self._zoom < MUCH_FINER or self._is_enlarged
