@@ -15,8 +15,8 @@ from typing import NamedTuple
 import cv2
 import matplotlib.pyplot as plt
 import numpy as np
-from synthetic.networks import fit_committee
-from synthetic.pairs import PHOTOS_PER_PAIR, Relation, make_pair
+from synthetic.networks import calibrate, fit_committee
+from synthetic.pairs import CLOSE_CALLS, PHOTOS_PER_PAIR, RECIPES, Recipe, Relation, make_pair
 
 from retrieval.extraction import shipped_model
 from retrieval.extraction.extractor import featureless, find_features, shipped_extractor
@@ -25,6 +25,7 @@ from retrieval.features.records import Features
 from retrieval.fingerprint import Fingerprint
 from retrieval.images import decode, load
 from retrieval.parallel import count_workers, ordered_map
+from retrieval.search.agreement import MISFITS
 from retrieval.search.ballot import Ballot
 from retrieval.search.evidence import Evidence
 from retrieval.search.judge import JUDGE_FILE, Committee, Judge
@@ -35,11 +36,11 @@ from retrieval.sizes import WORKING_AREA
 from retrieval.store import Snapshot, Store
 
 HELD_OUT = 0.2  # of the photos
-PAIRS, ROUNDS = 4000, 3  # in each index, and indexes to fit on; one more is for the test
+PAIRS, ROUNDS = 4000, 3  # in each index, and indexes to fit on; one more holds close calls, and one the test
 GREY_EVERY = 8  # of the pairs: two black-and-white pictures are no likelier to be copies
 MIRROR_EVERY = 11  # nor are mirrored ones: a front camera mirrors, and a facade is its own mirror image
 STRANGERS = 8  # for each search: about as many as a real one verifies
-FOR_COPIES_ONLY = {"turn", "left out", "beyond"}  # habits of editors, which say nothing about what a picture shows
+FOR_COPIES_ONLY = {"turn", "left out", "beyond", *MISFITS}  # they say nothing about what a picture shows
 PLOT = Path(__file__).parent.parent / "docs" / "img" / "calibration.png"
 
 
@@ -60,7 +61,7 @@ class Trial(NamedTuple):
     features: Features  # of the asked picture, with descriptors as bytes to save memory
 
 
-def generate(photos: list[Path], count: int, seed: int) -> list[Trial]:
+def generate(photos: list[Path], seed: int, recipes: list[Recipe] = RECIPES) -> list[Trial]:
     layouts = np.array(
         [cv2.resize(decode(load(photo), 1000).rgb, (4, 4), interpolation=cv2.INTER_AREA).ravel() for photo in photos]
     )
@@ -72,13 +73,13 @@ def generate(photos: list[Path], count: int, seed: int) -> list[Trial]:
         if rng.random() < 0.5:  # the hardest lookalikes also share their colours
             chosen[PHOTOS_PER_PAIR - 1] = chosen[PHOTOS_PER_PAIR - 1 + gaps.argmin()]
         chosen = chosen[:PHOTOS_PER_PAIR]
-        recipe, (first, second, relation) = make_pair([decode(load(photos[i])).rgb for i in chosen], rng)
+        recipe, (first, second, relation) = make_pair(recipes, [decode(load(photos[i])).rgb for i in chosen], rng)
         indexed, asked = (decode(load(picture), WORKING_AREA) for picture in (first, second))
         frames, descriptors = find_features(asked)
         features = Features(frames, np.rint(255 * descriptors).astype(np.uint8))
         return Trial(recipe, relation, chosen, shipped_extractor().fingerprint(indexed), featureless(asked), features)
 
-    return list(ordered_map(trial, range(count), count_workers(None)))
+    return list(ordered_map(trial, range(PAIRS), count_workers(None)))
 
 
 def examine(trials: list[Trial]) -> list[Example]:
@@ -117,7 +118,12 @@ def _examples(snapshot: Snapshot, trial: Trial, slot: int, allowed: np.ndarray) 
                     yield Example("strangers", "different", case.evidence)
         if slot in leaders or trial.relation == "different":
             own += [case.evidence for case in cases(query, View.of(trial.indexed))]
-    if trial.recipe in ("scenes", "objects", "bursts"):  # any other reflection would be the made-up filling's
+    if trial.recipe in (
+        "scenes",
+        "objects",
+        "bursts",
+        "revisits",
+    ):  # any other reflection would be the made-up filling's
         own = [evidence for evidence in own if evidence["mirrored"] == flipped]
     own.sort(key=lambda evidence: -evidence["distinct likeness"])
     for evidence in own if trial.relation == "different" else own[:1]:  # a true pair has one right transform
@@ -134,9 +140,10 @@ def fit(listed: list[Example]) -> Judge:
     same = np.array([example.relation != "different" for example in listed])
     matches = [example for example in listed if example.relation != "different"]
     copies = np.array([example.relation == "copy" for example in matches])
+    rows, kept_back = table(listed, general), np.arange(len(listed)) // 100 % 5 == 0  # runs keep a search together
+    match = fit_committee(general, rows[~kept_back], same[~kept_back])
     return Judge(
-        fit_committee(general, table(listed, general), same, np.ones(len(listed))),
-        fit_committee(measures, table(matches, measures), copies, np.ones(len(matches))),
+        calibrate(match, rows[kept_back], same[kept_back]), fit_committee(measures, table(matches, measures), copies)
     )
 
 
@@ -182,9 +189,10 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="at least a thousand photos, no two of one thing")
     photos = sorted(parser.parse_args().folder.iterdir())
     cut = int(len(photos) * (1 - HELD_OUT))
-    judge = fit([one for seed in range(1, ROUNDS + 1) for one in examine(generate(photos[:cut], PAIRS, seed))])
+    rounds = enumerate([RECIPES] * ROUNDS + [CLOSE_CALLS], 1)
+    judge = fit([one for seed, recipes in rounds for one in examine(generate(photos[:cut], seed, recipes))])
     save(judge)
-    unseen = examine(generate(photos[cut:], PAIRS, 0))
+    unseen = examine(generate(photos[cut:], 0))
     report(judge, unseen)
     plot_calibration(judge, unseen)
 

@@ -7,6 +7,10 @@ import numpy as np
 from retrieval.search.survey import Survey
 
 NOISE = 4.0  # squared grey levels that mean nothing
+# A copy correlates at 0.99 where another shot reaches 0.9, so these are also given by how far they fall short of 1.
+MISFITS = {
+    f"{part} {name} misfit": f"{part} {name}" for part in ("agreeing", "busy") for name in ("light", "edges", "detail")
+}
 
 
 def _mean(values: np.ndarray, weights: np.ndarray) -> float:
@@ -52,7 +56,7 @@ def _appearance(
         "flat": np.maximum(*grid.flat),
     }
     weights = np.array(list(parts.values())) * grid.area
-    totals, whole, measures = weights.sum(1) + 1e-6, grid.area.sum() + 1e-6, {}
+    totals, whole, measures = weights.sum(1) + 1e-6, float(grid.area.sum()) + 1e-6, {}
     means = np.einsum("ps,ms->pm", weights / totals[:, None], np.array(list(squares.values())))
     for part, total, row in zip(parts, totals.tolist(), means.tolist(), strict=True):
         m, trust = dict(zip(squares, row, strict=True)), total / (total + 0.2)
@@ -71,7 +75,7 @@ def _appearance(
             f"{part} colourful": log(1 + max(min(colourful, other_colourful), 0)),
             **{f"{part} {name}": trust * m[name] for name in ("textured", "one-sided", "flat")},
         }
-    return measures
+    return measures | {misfit: log(max(1 - measures[name], 0) + 0.003) for misfit, name in MISFITS.items()}
 
 
 def agreement(grid: Survey) -> dict[str, float]:

@@ -12,7 +12,7 @@ from retrieval.results import Effort, Hit
 from retrieval.search.hits import Doubt, Match, candidate_hit, identical_match, verified_hit
 from retrieval.search.options import Options
 from retrieval.search.pairing import pair_up as pair_by_sketches
-from retrieval.search.plans import PLANS
+from retrieval.search.plans import plan_for
 from retrieval.search.subject import Subject
 from retrieval.search.verification import Verdict, probability, stronger, verify
 from retrieval.search.views import Query
@@ -39,7 +39,7 @@ def compare(
     a: Source | Subject, b: Source | Subject, effort: Effort = "normal", pair_up: PairUp | None = None
 ) -> Comparison:
     """The result for B, with A as the query. `pair_up` replaces the pairing of features by their sketches."""
-    plan = PLANS[Options(effort=effort).effort]
+    plan = plan_for(Options(effort=effort).effort)
     subject, other = (read_subject(side) if isinstance(side, Source) else side for side in (a, b))
     image = other.upright
 
@@ -54,6 +54,9 @@ def compare(
         best = stronger(best, look(subject.mirrored))
     if plan.exhaustive or not (best and best.verified):
         for query in (*subject.tilted(plan.tilts), *(subject.closer() if plan.exhaustive else ())):
+            best = stronger(best, look(query))
+    if plan.near_misses and best and not best.verified and (doubt := Doubt.of(best)) and doubt.near_miss:
+        for query in subject.rectified(doubt.shared):
             best = stronger(best, look(query))
 
     if subject.source and other.source and subject.source.digest == other.source.digest:

@@ -15,7 +15,7 @@ from retrieval.search.expansion import Lender, verify_through
 from retrieval.search.hits import Doubt, Match, candidate_hit, identical_match, verified_hit
 from retrieval.search.options import Options
 from retrieval.search.palette import palette, palette_likeness
-from retrieval.search.plans import PLANS, Look, Plan
+from retrieval.search.plans import Look, Plan, plan_for
 from retrieval.search.subject import Subject
 from retrieval.search.verification import verify
 from retrieval.search.views import Query, View
@@ -25,10 +25,9 @@ SPARE = 10  # matches beyond `top` to look for: votes and verdicts do not order 
 CROWD = 24  # this many matches take up much of each feature's neighbours, so the others get a vote without them
 CHANCE_RANK, STANDS_OUT = 30, 1.5  # the votes at that rank are taken for chance, and that multiple of them is not
 PROMISING_MISS = 1 / 4  # of a failure: lookalikes stand out too, and the true match may be just behind them
-LONG_LIST = 50  # a larger `top` asks for the weak matches too: it gets the deeper look and more patience
-SURE = 0.8  # less confidence than this in a lender, and its mistake would be multiplied
-LENT_FEATURES, LENDER_PROBES = 1000, 6
-COLOUR_WEIGHT, COLOURED = 2.0, 100  # how many candidates are reordered by their colours, and how strongly
+CLIFF = 0.15  # of the votes of the last match
+SURE = 0.9  # the confidence that ends the search for a first answer
+COLOUR_WEIGHT, COLOURED = 1.5, 100  # how many candidates are reordered by their colours, and how strongly
 
 
 class Found(NamedTuple):
@@ -49,27 +48,40 @@ class Search:
         self.votes = np.zeros(len(snapshot.feature_counts), np.float32)
         self.matches: dict[int, Match] = {}
         self.doubts: dict[int, Doubt] = {}
+        self.last_match_votes = 0.0
         self.tried: dict[tuple[Query, int], bool] = {}
 
     def run(self) -> list[Found]:
         plan, subject, identical = self.plan, self.subject, self.options.identical
-        long_list = self.options.top > LONG_LIST
         if identical is not None:
             self.ballot.allowed[identical] = False
-        self.look(subject.upright, plan.deeper if plan.deeper and long_list else plan.first)
+        self.look(subject.upright, plan.first)
         self.look(subject.mirrored, plan.mirror)
-        if plan.deeper and not (self.matches or long_list):
+        if plan.deeper and not self.answered():
             self.look(subject.upright, plan.deeper)
-        if plan.exhaustive or not self.matches:
-            for tilted in subject.tilted(plan.tilts):
-                self.look(tilted, plan.tilted)
+        tilts = subject.tilted(plan.tilts)
+        while (plan.exhaustive or not self.answered()) and (tilted := next(tilts, None)):
+            self.look(tilted, plan.tilted)
+        if plan.exhaustive or not self.answered():
+            self.reconsider()
         if plan.exhaustive:
             for closer in subject.closer():
                 self.look(closer, plan.tilted)
-        self.expand(plan.deeper.patience if plan.deeper and long_list else plan.first.patience)
+        self.expand()
         if identical is not None:
             self.matches[identical] = identical_match(subject)
         return self.ranked()
+
+    def answered(self) -> bool:
+        return any(match.confidence > SURE for match in self.matches.values())
+
+    def reconsider(self) -> None:
+        """Look again at the near misses, each from the viewpoint that its own transform suggests."""
+        near = [slot for slot, doubt in self.doubts.items() if doubt.near_miss and slot not in self.matches]
+        near.sort(key=lambda slot: (-self.doubts[slot].log_odds, self.snapshot.tiebreaks[slot]))
+        for slot in near[: self.plan.near_misses]:
+            for rectified in self.subject.rectified(self.doubts[slot].shared):
+                self.verify(rectified, slot)
 
     def look(self, query: Query, look: Look) -> None:
         """Vote with one look at the subject, and verify down the votes."""
@@ -90,16 +102,21 @@ class Search:
         verified: list[int] = []
         misses = 0.0
         for slot in leaders:
+            stands_out = votes[slot] > STANDS_OUT * chance
+            if self.plan.thrifty and not stands_out and votes[slot] < CLIFF * self.last_match_votes and self.answered():
+                break
             if attempt(slot):
                 verified.append(slot)
-                misses = 0
+                misses, self.last_match_votes = 0, votes[slot]
             else:
-                misses += PROMISING_MISS if votes[slot] > STANDS_OUT * chance else 1
+                misses += PROMISING_MISS if stands_out else 1
             if misses >= patience or len(verified) >= wanted:
                 break
         return verified
 
     def verify(self, query: Query, slot: int) -> bool:
+        if query.extra and slot in self.doubts and self.doubts[slot].settled:
+            return False
         if (query, slot) not in self.tried:
             verdict = verify(query, View.of(self.snapshot.fingerprint(slot)))
             self.tried[query, slot] = bool(verdict and verdict.verified)
@@ -107,18 +124,16 @@ class Search:
                 if slot not in self.matches or verdict.strength > self.matches[slot].strength:
                     self.matches[slot] = Match.of(verdict)
             elif doubt := Doubt.of(verdict):
-                self.doubts[slot] = max(doubt, self.doubts.get(slot, doubt))
+                self.doubts[slot] = max(doubt, self.doubts.get(slot, doubt), key=lambda doubt: doubt.log_odds)
         return self.tried[query, slot]
 
-    def expand(self, patience: float) -> None:
+    def expand(self) -> None:
         """Let the best views vote too, round by round. A copy has nothing to lend that the query lacks."""
         asked, model = self.subject.upright, self.subject.extractor.model
+        plan = self.plan.expansion
         lenders: dict[int, Lender] = {}
-        lent, best_votes, best_lender = (
-            np.zeros_like(self.votes),
-            np.zeros_like(self.votes),
-            np.zeros(len(self.votes), int),
-        )
+        lent, best_votes = np.zeros((2, len(self.votes)), np.float32)
+        best_lender = np.zeros(len(self.votes), int)
 
         def follow(slot: int) -> bool:
             lender = lenders[best_lender[slot]]
@@ -128,19 +143,20 @@ class Search:
                     self.matches[slot] = match
             return slot in self.matches
 
-        for _ in range(self.plan.rounds):
-            views = {slot for slot, match in self.matches.items() if match.kind == "view" and match.confidence > SURE}
-            fresh = [slot for slot in self.by_strength() if slot in views and slot not in lenders]
+        for _ in range(plan.rounds):
+            fresh = [slot for slot in self.by_strength() if slot not in lenders and self.matches[slot].kind == "view"]
             if not fresh or len(self.matches) >= self.options.top:
                 break
             self.ballot.allowed[list(self.matches)] = False
-            for slot in fresh[: self.plan.lenders]:
-                lenders[slot] = Lender.of(model, self.snapshot.fingerprint(slot), self.matches[slot], asked)
-                votes = self.ballot.vote(lenders[slot].query.best(LENT_FEATURES), LENDER_PROBES)
+            for slot in fresh[: plan.lenders]:
+                lenders[slot] = Lender.of(
+                    model, self.snapshot.fingerprint(slot), self.matches[slot], asked, plan.features
+                )
+                votes = self.ballot.vote(lenders[slot].query, plan.look.probes)
                 lent += votes
                 best_lender[votes > best_votes], best_votes = slot, np.maximum(votes, best_votes)
             together = (self.votes + lent) * self.ballot.allowed * (lent > 0)
-            self.walk(together, follow, min(patience, len(lenders) * patience / 2), self.wanted - len(self.matches))
+            self.walk(together, follow, plan.look.patience * min(1, len(lenders) / 4), self.wanted - len(self.matches))
         self.votes += lent
 
     def by_strength(self) -> list[int]:
@@ -171,4 +187,4 @@ def search(snapshot: Corpus, extractor: Extractor, query: Source | int, options:
     else:
         subject = Subject.stored(extractor, snapshot.fingerprint(query), options.region)
     warnings = ["too_few_features"] if len(subject.upright.frames) < FEW_FEATURES else []
-    return Findings(Search(snapshot, subject, options, PLANS[options.effort]).run(), warnings)
+    return Findings(Search(snapshot, subject, options, plan_for(options.effort, options.top)).run(), warnings)

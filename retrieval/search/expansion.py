@@ -15,7 +15,7 @@ from retrieval.search.survey import survey
 from retrieval.search.verification import probability, verify
 from retrieval.search.views import Query, View
 
-RESEMBLANCE = 0.2  # of the miniatures: rules out what the lender shows in front of, or pasted over, the query's subject
+RESEMBLANCE = 0.1  # of the miniatures: rules out what the lender shows in front of, or pasted over, the query's subject
 BORROWED_STRENGTH = 0.5  # of a link's own: what was seen directly comes first
 
 
@@ -24,12 +24,12 @@ class Lender(NamedTuple):
     query: Query  # its features inside the outline of the real query
 
     @staticmethod
-    def of(model: Model, picture: Fingerprint, match: Match, asked: Query) -> "Lender":
+    def of(model: Model, picture: Fingerprint, match: Match, asked: Query, count: int) -> "Lender":
         points = View.of(picture).frames[:, :2]
         there = transform_points(match.shared.inverse, points)
         inside = ((there > -1) & (there < (asked.picture.width, asked.picture.height))).all(1)
         in_front = (points * match.shared.inverse[2, :2]).sum(1) + match.shared.inverse[2, 2] > 0
-        return Lender(match, Query.stored(model, picture, np.flatnonzero(inside & in_front)))
+        return Lender(match, Query.stored(model, picture, np.flatnonzero(inside & in_front), count))
 
 
 def verify_through(lender: Lender, asked: Query, image: View) -> Match | None:

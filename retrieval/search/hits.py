@@ -10,6 +10,9 @@ from retrieval.search.overlap import Overlap, corners
 from retrieval.search.subject import Subject
 from retrieval.search.verification import Verdict, probability
 
+WELL_ALIGNED = 100  # inliers
+UNLIKELY, HOPELESS = 0.1, 0.007
+
 
 @dataclass(frozen=True, eq=False)
 class Match:
@@ -33,10 +36,20 @@ class Doubt(NamedTuple):
 
     log_odds: float
     inliers: int
+    shared: Overlap
+
+    @property
+    def settled(self) -> bool:
+        """A lookalike that is aligned so well that another viewpoint would show nothing new."""
+        return self.inliers > WELL_ALIGNED and probability(self.log_odds) < UNLIKELY
+
+    @property
+    def near_miss(self) -> bool:
+        return probability(self.log_odds) > HOPELESS and not self.settled
 
     @staticmethod
     def of(verdict: Verdict | None) -> "Doubt | None":
-        return verdict and Doubt(verdict.log_odds, verdict.inliers)
+        return verdict and Doubt(verdict.log_odds, verdict.inliers, verdict.case.shared)
 
 
 def _rounded(polygon: Polygon, left: float = 0, top: float = 0) -> Polygon:

@@ -17,7 +17,8 @@ from retrieval.geometry.transforms import transform_points
 from retrieval.images import Pixels, Source, decode
 from retrieval.images.decoding import clip_region
 from retrieval.images.orientation import Box
-from retrieval.search.overlap import corners
+from retrieval.results import Polygon
+from retrieval.search.overlap import Overlap, area, corners
 from retrieval.search.views import Query, View
 from retrieval.sizes import WORKING_AREA
 
@@ -25,6 +26,8 @@ from retrieval.sizes import WORKING_AREA
 # Things mostly stand upright, so the first two are the likeliest.
 TILTS = [(1.8, 0), (1.8, 90), (1.8, 45), (1.8, 135), *((3.2, angle) for angle in range(0, 180, 30))]
 MIRRORED = 800  # features: a mirror image is a copy, which is easy to find
+WARPED_POINTS = 1000
+LONGEST_SIDE = 32_000  # that OpenCV warps
 CLOSER = 4  # times the pixels and the points, for small things in a large query
 
 
@@ -59,36 +62,47 @@ class Subject:
 
     def tilted(self, count: int) -> Iterator[Query]:
         """The first `count` of TILTS."""
+        for tilt, degrees in TILTS[:count]:
+            along, warp = np.array([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))]), np.eye(3)
+            warp[:2, :2] -= (1 - 1 / tilt) * np.outer(along, along)
+            yield from self._warped(warp, corners(*self.upright.picture.size), 1 / tilt)
+
+    def rectified(self, shared: Overlap) -> Iterator[Query]:
+        """The shared area as the other picture would show it, if the transform were right."""
+        return self._warped(shared.homography, shared.query_outline, shared.coverage)
+
+    def _warped(self, warp: np.ndarray, outline: Polygon, share: float) -> Iterator[Query]:
+        """The features of a part of the picture after a warp, at this share of the working area; or nothing."""
         if self.pixels is None:
             return
         picture, (height, width) = self.upright.picture, self.pixels.rgb.shape[:2]
-        zoom = min((WORKING_AREA / (height * width)) ** 0.5, MAX_ZOOM) * width / self.pixels.box.width
-        size = max(1, round(picture.width * zoom)), max(1, round(picture.height * zoom))
+        warped = transform_points(warp, outline)
+        own_area, warped_area = area(outline), area(warped.tolist())
+        zoom = min((share * WORKING_AREA / own_area) ** 0.5, MAX_ZOOM * width / self.pixels.box.width)
+        placement = np.diag([*[(own_area / warped_area) ** 0.5] * 2, 1]) @ warp  # keeps the picture's unit of area
+        warped = transform_points(placement, outline)
+        origin, canvas = warped.min(0), np.ceil(np.ptp(warped, axis=0) * zoom).astype(int) + 1
+        if canvas.prod() > 2 * CLOSER * WORKING_AREA or canvas.max() > LONGEST_SIDE:  # a long strip, sheared
+            return
+        shrink = min(1, zoom * picture.width / width)  # first, since a warp does not filter
+        size = max(1, round(width * shrink)), max(1, round(height * shrink))
+        if max(size) > LONGEST_SIDE:
+            return
         grey = resize(cv2.cvtColor(self.pixels.rgb, cv2.COLOR_RGB2GRAY), *size)
-        for tilt, degrees in TILTS[:count]:
-            along = np.array([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
-            warp = np.eye(3)
-            warp[:2, :2] = (np.eye(2) - (1 - 1 / tilt) * np.outer(along, along)) * tilt**0.25
-            outline = transform_points(warp, corners(*size))
-            canvas = np.ceil(np.ptp(outline, axis=0)).astype(int)
-            if canvas.prod() > 2 * CLOSER * WORKING_AREA:  # a long strip, sheared
-                continue
-            warp[:2, 2] = -outline.min(0)
-            seen = cv2.warpAffine(grey, warp[:2], canvas.tolist(), borderValue=cv2.mean(grey)[0])
-            frames, descriptors = sift(seen, area=seen.size)
-            to_canvas = warp @ _scaling(size[0] / picture.width, size[1] / picture.height)
-            shrink = np.linalg.det(to_canvas) ** -0.5  # keeps a unit of area what it is in the picture
-            frames[:, :3] *= shrink
-            placement = np.diag([shrink, shrink, 1]) @ to_canvas
-            yield Query.fresh(self.extractor.model, picture, Features(frames, descriptors), placement)
+        to_canvas = np.array([[zoom, 0, -zoom * origin[0]], [0, zoom, -zoom * origin[1]], [0, 0, 1]]) @ placement
+        from_grey = to_canvas @ _scaling(picture.width / size[0], picture.height / size[1])
+        seen = cv2.warpPerspective(grey, from_grey, canvas.tolist(), borderValue=cv2.mean(grey)[0])
+        frames, descriptors = sift(seen, WARPED_POINTS, seen.size)
+        frames[:, :3] = frames[:, :3] / zoom + (*origin, 0)
+        yield Query.fresh(self.extractor.model, picture, Features(frames, descriptors), placement)
 
     def closer(self) -> Iterator[Query]:
         """More and finer features than an indexed picture keeps."""
         if self.source is not None:
             window = (*self.origin, self.upright.picture.width, self.upright.picture.height)
             pixels = _as_picture(decode(self.source, CLOSER * WORKING_AREA, window), window)
-            area = min(max(pixels.rgb[..., 0].size, WORKING_AREA), CLOSER * WORKING_AREA)
-            features = find_features(pixels, CLOSER * POINTS, area)
+            working = min(max(pixels.rgb[..., 0].size, WORKING_AREA), CLOSER * WORKING_AREA)
+            features = find_features(pixels, CLOSER * POINTS, working)
             yield Query.fresh(self.extractor.model, self.upright.picture, features, np.eye(3))
 
 

@@ -14,11 +14,13 @@ from retrieval.search.overlap import Overlap, overlap
 from retrieval.search.pairing import pair_up
 from retrieval.search.views import Query, View
 
-FEWEST_INLIERS = 6  # fewer are not worth the judge's time
+FEWEST_INLIERS = 8  # fewer are not worth the judge's time
+HIDDEN = 15  # inliers that a second transform needs
 WORTH_SETTING_ASIDE = 20  # inliers of a rejected transform, such as a watermark's, that may hide the true one
-LIKENESS_WEIGHT = 5.0
+RANKING = {"inliers": 3.0, "agreeing colours": 2.0, "busy colours": 2.0}  # colour tells a design's variants apart
 EXTRA_LOOK = log(3)  # every tilt is one more try for chance agreement, which the judge was not fitted to
-SURE_COPY = log(0.85 / 0.15)  # people delete copies, so doubt makes a view
+SURE_MATCH = log(0.9 / 0.1)
+SURE_COPY = log(0.98 / 0.02)  # people delete copies, so doubt makes a view
 
 
 class Case(NamedTuple):
@@ -46,15 +48,15 @@ class Verdict(NamedTuple):
 
     @property
     def strength(self) -> float:
-        """Orders matches. Certainty saturates, so the amount of agreement counts too."""
-        return self.log_odds + LIKENESS_WEIGHT * self.case.evidence["likeness"]
+        """Orders matches. Certainty saturates, so the amount of agreement and the colours count too."""
+        return self.log_odds + sum(weight * self.case.evidence[name] for name, weight in RANKING.items())
 
     @property
     def kind(self) -> Kind:
         times = self.case.query.picture.taken, self.case.image.picture.taken
         if all(times) and times[0] != times[1]:
             return "view"
-        sure = self.log_odds >= SURE_COPY and shipped_judge().copy.weigh(self.case.evidence) >= SURE_COPY
+        sure = self.log_odds >= SURE_MATCH and shipped_judge().copy.weigh(self.case.evidence) >= SURE_COPY
         return "copy" if sure else "view"
 
 
@@ -77,7 +79,8 @@ def cases(query: Query, image: View, pairs: np.ndarray | None = None) -> Iterato
     yield first
     if len(first.alignment.seeds) >= WORTH_SETTING_ASIDE:
         others = np.delete(pairs, first.alignment.seeds, axis=0)
-        if second := make_case(query, image, others, align(query, image, others)):
+        alignment = align(query, image, others)
+        if alignment and len(alignment.seeds) >= HIDDEN and (second := make_case(query, image, others, alignment)):
             yield second
 
 

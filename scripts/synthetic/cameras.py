@@ -110,3 +110,18 @@ def photograph(thing: np.ndarray, outline: np.ndarray, ground: np.ndarray, hand:
     seen = cv2.warpPerspective(layers, centre @ matrix, canvas)
     shot = np.where(seen[..., 3:] > 127, seen[..., :3], cv2.resize(ground, canvas))
     return expose(resize(shot, rng.uniform(0.65, 1.1)), rng, rng.uniform(0.1, 1))
+
+
+def same_spot(picture: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
+    """A distant or flat subject from nearly the same place on another day: other light, and perhaps another sky."""
+    size = picture.shape[1::-1]
+    scene = _displace(picture, _parallax(rng, size, log_uniform(rng, 0.03, 1.5))).astype(np.float32)
+    sides = cv2.GaussianBlur(cv2.Sobel(scene.mean(2), -1, *pick(rng, [(0, 1), (1, 0)])), (0, 0), rng.uniform(1, 3))
+    scene += rng.normal(0, 0.08) * sides[..., None]  # the sun stands elsewhere
+    if rng.random() < 0.6:
+        plain = np.exp(-cv2.GaussianBlur(abs(sides), (0, 0), 5) / 4)[..., None]
+        scene += plain * rng.uniform(0.2, 1) * (cv2.blur(cv2.resize(other, size), (25, 25)) - scene)
+    zoom = rng.lognormal(0.1, 0.15)
+    matrix = _viewpoint(rng, size, rng.normal(0, 0.1), rng.normal(0, 0.02), zoom, 0.03)
+    seen = cv2.warpPerspective(to_bytes(scene), matrix, size, None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT)
+    return expose(seen, rng, rng.uniform(0.1, 0.7))

@@ -9,8 +9,8 @@ DECAY = 2e-4
 JITTER = 0.15  # standard deviations of noise on each measure: real pairs are never quite like generated ones
 
 
-def fit_committee(measures: list[str], rows: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Committee:
-    """rows: (n, measures); truth: (n,) bool; weights: (n,) how often each example is drawn."""
+def fit_committee(measures: list[str], rows: np.ndarray, truth: np.ndarray) -> Committee:
+    """rows: (n, measures); truth: (n,) bool."""
     rng = np.random.default_rng(0)
     bounds = np.quantile(rows, [0.001, 0.999], axis=0)
     rows = rows.clip(*bounds)
@@ -21,7 +21,7 @@ def fit_committee(measures: list[str], rows: np.ndarray, truth: np.ndarray, weig
         rng.normal(0, 0.5 * inputs**-0.5, (MEMBERS, inputs + 1, outputs)).astype("f4") for inputs, outputs in sizes
     ]
     moments = [np.zeros((2, *layer.shape), np.float32) for layer in layers]
-    for step, batch in enumerate(rng.choice(len(rows), (STEPS, MEMBERS, BATCH), p=weights / weights.sum()), 1):
+    for step, batch in enumerate(rng.choice(len(rows), (STEPS, MEMBERS, BATCH)), 1):
         values = [rows[batch] + JITTER * rng.standard_normal((*batch.shape, len(measures)), np.float32)]
         for layer in layers:
             output = values[-1] @ layer[:, :-1] + layer[:, -1:]
@@ -37,3 +37,14 @@ def fit_committee(measures: list[str], rows: np.ndarray, truth: np.ndarray, weig
     first[:, :-1] /= spread[:, None]
     first[:, -1] -= mean @ first[:, :-1]
     return Committee(np.array(measures), bounds, first, *(layer.astype(np.float64) for layer in layers[1:]))
+
+
+def calibrate(committee: Committee, rows: np.ndarray, truth: np.ndarray) -> Committee:
+    """Make the odds true on examples that the fit did not see, by a logistic fit to the log-odds (Platt 1999)."""
+    terms, line = np.c_[committee.log_odds(rows), np.ones(len(rows))], np.array([1.0, 0.0])
+    for _ in range(20):
+        stated = 1 / (1 + np.exp(-terms @ line))
+        line += np.linalg.solve(terms.T @ (terms * (stated * (1 - stated))[:, None]), terms.T @ (truth - stated))
+    last = committee.last * line[0]
+    last[:, -1] += line[1]
+    return committee._replace(last=last)

@@ -1,6 +1,6 @@
 """Whole pairs, each made from its own seed and a few photos."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import cv2
@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from synthetic import graphics
-from synthetic.cameras import another_shot, next_frame, photograph
+from synthetic.cameras import another_shot, next_frame, photograph, same_spot
 from synthetic.edits import compress, crop, edit, light_edit, resize
 from synthetic.graphics import Rng, pick
 
@@ -22,6 +22,9 @@ class Pair(NamedTuple):
     first: np.ndarray
     second: np.ndarray
     relation: Relation
+
+
+Recipe = Callable[[Sequence[np.ndarray], Rng], Pair]
 
 
 def _whole(picture: np.ndarray) -> np.ndarray:
@@ -44,6 +47,11 @@ def copies(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
 def scenes(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
     scene = _scene(photos, rng)
     return Pair(pick(rng, [scene, crop(scene, rng, 0.2)]), another_shot(scene, photos[1], rng), "view")
+
+
+def revisits(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
+    scene = _scene(photos, rng)
+    return Pair(pick(rng, [scene, *[crop(scene, rng, 0.15)] * 2]), same_spot(scene, photos[1], rng), "view")
 
 
 def bursts(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
@@ -117,10 +125,11 @@ def reposts(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
 
 RECIPES = [copies] * 10 + [scenes] * 18 + [bursts] * 4 + [objects] * 8 + [logos] * 2 + [regions] + [designs] * 18
 RECIPES += [reposts] * 2
+CLOSE_CALLS = [copies] * 6 + [revisits] * 4 + [bursts, objects]  # between a copy and a view
 
 
-def make_pair(photos: Sequence[np.ndarray], rng: Rng) -> tuple[str, Pair]:
+def make_pair(recipes: Sequence[Recipe], photos: Sequence[np.ndarray], rng: Rng) -> tuple[str, Pair]:
     """The name of a recipe, and its pair in either order."""
-    recipe = pick(rng, RECIPES)
+    recipe = pick(rng, recipes)
     first, second, relation = recipe(photos, rng)
     return recipe.__name__, Pair(*pick(rng, [(first, second)] * 2 + [(second, first)]), relation)

@@ -31,7 +31,7 @@ def test_it_matches_at_least_as_well_as_opencv(degrees, zoom):
     grey = data.camera()
     homography = np.vstack([cv2.getRotationMatrix2D((256, 256), degrees, zoom), [2e-4, 0, 1]])
     pictures = grey, cv2.warpPerspective(grey, homography, (512, 512), flags=cv2.INTER_CUBIC)
-    ours = [sift(picture, 500) for picture in pictures]
+    ours = [sift(picture) for picture in pictures]
     theirs = [opencv_sift(picture, len(found.frames)) for picture, found in zip(pictures, ours, strict=True)]
     assert correct_matches(*ours, homography) >= correct_matches(*theirs, homography) > 100
 
@@ -92,8 +92,8 @@ def test_a_dark_picture_keeps_its_features():
 
 
 def test_dense_texture_leaves_part_of_the_budget_to_the_rest():
-    grey = np.random.default_rng(0).integers(0, 2, (120, 160), np.uint8).repeat(5, 0).repeat(5, 1) * 255
-    grey[:200, :300] = cv2.resize(data.camera(), (300, 200)) // 4 + 96
+    grey = np.random.default_rng(0).integers(0, 2, (120, 160), np.uint8).repeat(5, 0).repeat(5, 1) * 100 + 80
+    grey[:200, :300] = cv2.resize(data.camera(), (300, 200))
     frames = sift(grey).frames
     assert np.count_nonzero((frames[:, 0] < 290) & (frames[:, 1] < 190)) > 40
 
