@@ -30,7 +30,8 @@ def kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call. Having no entry from Python shortens the first compile."""
-    return cast(Function, njit(**_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True})(function))
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
+    return cast(Function, njit(**options)(function))
 
 
 @intrinsic

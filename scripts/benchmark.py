@@ -85,9 +85,7 @@ def viewpoints(pairs: list[Pair], scratch: Path) -> Iterator[bool]:
     ]
     for pair, error in zip(pairs, errors, strict=True):
         if error.max() > 0.02:
-            print(
-                f"       {pair.second.parent.name}/{pair.second.name}: a corner is off by {error.max():.1%} of the diagonal"
-            )
+            print(f"       {pair.second}: a corner is off by {error.max():.1%} of the diagonal")
     yield report(
         "pairs with a mean corner error within 2%", sum(e.mean() <= 0.02 for e in errors), len(pairs), at_least=1
     )

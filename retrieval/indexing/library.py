@@ -27,9 +27,7 @@ class Library:
         if (saved := reader.setting(SETTING)) is None:
             return cls()
         links, moves = ([(first, second) for first, second in saved[name]] for name in ("links", "moves"))
-        return cls(
-            saved["roots"], set(links), set(saved["mounts"]), saved["held"], moves, set(saved.get("unwalked", ()))
-        )
+        return cls(saved["roots"], set(links), set(saved["mounts"]), saved["held"], moves, set(saved["unwalked"]))
 
     def save(self, writer: Writer) -> None:
         if self != Library.load(writer):

@@ -24,7 +24,8 @@ def _correlation(product: float, first: float, second: float, floor: float) -> f
 
 def resemblance(grid: Survey) -> float:
     """The correlation of the two miniatures' gradients over the whole overlap."""
-    return _correlation(float(grid.shared_edges @ grid.area), *(grid.edges @ grid.area).tolist(), NOISE)
+    ours, theirs = grid.edges @ grid.area
+    return _correlation(float(grid.shared_edges @ grid.area), ours, theirs, NOISE)
 
 
 def _appearance(
@@ -56,7 +57,8 @@ def _appearance(
         "flat": np.maximum(*grid.flat),
     }
     weights = np.array(list(parts.values())) * grid.area
-    totals, whole, measures = weights.sum(1) + 1e-6, float(grid.area.sum()) + 1e-6, {}
+    totals, whole = weights.sum(1) + 1e-6, float(grid.area.sum()) + 1e-6
+    measures: dict[str, float] = {}
     means = np.einsum("ps,ms->pm", weights / totals[:, None], np.array(list(squares.values())))
     for part, total, row in zip(parts, totals.tolist(), means.tolist(), strict=True):
         m, trust = dict(zip(squares, row, strict=True)), total / (total + 0.2)

@@ -75,6 +75,9 @@ class Search:
     def answered(self) -> bool:
         return any(match.confidence > SURE for match in self.matches.values())
 
+    def settled(self, slot: int) -> bool:
+        return slot in self.doubts and self.doubts[slot].settled
+
     def reconsider(self) -> None:
         """Look again at the near misses, each from the viewpoint that its own transform suggests."""
         near = [slot for slot, doubt in self.doubts.items() if doubt.near_miss and slot not in self.matches]
@@ -115,7 +118,7 @@ class Search:
         return verified
 
     def verify(self, query: Query, slot: int) -> bool:
-        if query.extra and slot in self.doubts and self.doubts[slot].settled:
+        if query.extra and self.settled(slot):
             return False
         if (query, slot) not in self.tried:
             verdict = verify(query, View.of(self.snapshot.fingerprint(slot)))
@@ -128,7 +131,7 @@ class Search:
         return self.tried[query, slot]
 
     def expand(self) -> None:
-        """Let the best views vote too, round by round. A copy has nothing to lend that the query lacks."""
+        """Let the best matches vote too, round by round."""
         asked, model = self.subject.upright, self.subject.extractor.model
         plan = self.plan.expansion
         lenders: dict[int, Lender] = {}
@@ -137,22 +140,20 @@ class Search:
 
         def follow(slot: int) -> bool:
             lender = lenders[best_lender[slot]]
-            if not self.verify(asked, slot) and (lender.query, slot) not in self.tried:
+            if not (self.verify(asked, slot) or self.settled(slot) or (lender.query, slot) in self.tried):
                 self.tried[lender.query, slot] = False
                 if match := verify_through(lender, asked, View.of(self.snapshot.fingerprint(slot))):
                     self.matches[slot] = match
             return slot in self.matches
 
         for _ in range(plan.rounds):
-            fresh = [slot for slot in self.by_strength() if slot not in lenders and self.matches[slot].kind == "view"]
+            fresh = [slot for slot in self.by_strength() if slot not in lenders and self.matches[slot].novel]
             if not fresh or len(self.matches) >= self.options.top:
                 break
             self.ballot.allowed[list(self.matches)] = False
             for slot in fresh[: plan.lenders]:
-                lenders[slot] = Lender.of(
-                    model, self.snapshot.fingerprint(slot), self.matches[slot], asked, plan.features
-                )
-                votes = self.ballot.vote(lenders[slot].query, plan.look.probes)
+                lenders[slot] = Lender.of(model, self.snapshot.fingerprint(slot), self.matches[slot], asked)
+                votes = self.ballot.vote(lenders[slot].query.best(plan.features), plan.look.probes)
                 lent += votes
                 best_lender[votes > best_votes], best_votes = slot, np.maximum(votes, best_votes)
             together = (self.votes + lent) * self.ballot.allowed * (lent > 0)

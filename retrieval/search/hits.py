@@ -10,8 +10,9 @@ from retrieval.search.overlap import Overlap, corners
 from retrieval.search.subject import Subject
 from retrieval.search.verification import Verdict, probability
 
-WELL_ALIGNED = 100  # inliers
-UNLIKELY, HOPELESS = 0.1, 0.007
+WELL_ALIGNED = 50  # inliers before guided matching; chance seldom gives over 35
+SLANTED, MAGNIFIED = 0.5, 2  # a copy is like another view if it is stretched by 1.3, or a part at twice the area
+UNLIKELY, HOPELESS = 0.2, 0.007
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +25,14 @@ class Match:
     confidence: float
     strength: float
     inliers: int
+    novel: bool = True  # whether it has features that the query lacks
 
     @staticmethod
     def of(verdict: Verdict) -> "Match":
         case, confidence = verdict.case, probability(verdict.log_odds)
-        return Match(case.image.picture.size, case.shared, verdict.kind, confidence, verdict.strength, verdict.inliers)
+        kind, shared, slant = verdict.kind, case.shared, max(case.evidence["stretch"], case.evidence["perspective"])
+        novel = kind == "view" or slant > SLANTED or shared.coverage > MAGNIFIED * shared.query_coverage
+        return Match(case.image.picture.size, shared, kind, confidence, verdict.strength, verdict.inliers, novel)
 
 
 class Doubt(NamedTuple):
@@ -36,12 +40,13 @@ class Doubt(NamedTuple):
 
     log_odds: float
     inliers: int
+    unguided: int
     shared: Overlap
 
     @property
     def settled(self) -> bool:
         """A lookalike that is aligned so well that another viewpoint would show nothing new."""
-        return self.inliers > WELL_ALIGNED and probability(self.log_odds) < UNLIKELY
+        return self.unguided > WELL_ALIGNED and probability(self.log_odds) < UNLIKELY
 
     @property
     def near_miss(self) -> bool:
@@ -49,7 +54,9 @@ class Doubt(NamedTuple):
 
     @staticmethod
     def of(verdict: Verdict | None) -> "Doubt | None":
-        return verdict and Doubt(verdict.log_odds, verdict.inliers, verdict.case.shared)
+        return verdict and Doubt(
+            verdict.log_odds, verdict.inliers, len(verdict.case.alignment.seeds), verdict.case.shared
+        )
 
 
 def _rounded(polygon: Polygon, left: float = 0, top: float = 0) -> Polygon:

@@ -10,7 +10,7 @@ import numpy as np
 from retrieval.extraction.model import Model
 from retrieval.features.descriptors import MIRROR
 from retrieval.features.records import Features
-from retrieval.fingerprint import MAX_FEATURES, SCALE_STEPS, SMALLEST_SCALE, Fingerprint
+from retrieval.fingerprint import SCALE_STEPS, SMALLEST_SCALE, Fingerprint
 from retrieval.kernels import kernel, popcount
 from retrieval.neighbours.sketches import pack_bits
 from retrieval.search.palette import palette
@@ -108,17 +108,12 @@ class Query(View):
         return Query(picture, frames, sketches, features.descriptors, vectors, masks, weights, placement)
 
     @staticmethod
-    def stored(
-        model: Model, picture: Fingerprint, among: np.ndarray | slice = slice(None), count: int = MAX_FEATURES
-    ) -> Query:
-        """With `among` and `count`, only the best of those rows."""
-        whole = View.of(picture)
-        view = View(picture, whole.frames[among], whole.sketches[among])
-        rows = _heaviest(weights := _weigh(view), count)
-        frames, sketches, cells = (array.take(rows, 0) for array in (view.frames, view.sketches, picture.cells[among]))
-        descriptors = model.guess_descriptors(sketches, cells)
+    def stored(model: Model, picture: Fingerprint, rows: np.ndarray | slice = slice(None)) -> Query:
+        whole, cells = View.of(picture), picture.cells[rows]
+        view = View(picture, whole.frames[rows], whole.sketches[rows])
+        descriptors = model.guess_descriptors(view.sketches, cells)
         _, vectors, masks = _encode(model, descriptors)
-        return Query(picture, frames, sketches, descriptors, vectors, masks, weights[rows], np.eye(3), cells)
+        return Query(picture, view.frames, view.sketches, descriptors, vectors, masks, _weigh(view), np.eye(3), cells)
 
     def mirrored(self, model: Model) -> Query:
         frames, descriptors = self.frames * np.array([-1, 1, 1, -1, 1], np.float32), self.descriptors.take(MIRROR, 1)
@@ -127,10 +122,10 @@ class Query(View):
         return Query(self.picture, frames, sketches, descriptors, vectors, masks, self.weights, placement)
 
     def best(self, count: int) -> Query:
-        """The `count` features whose votes are worth most."""
+        """The `count` features whose votes are worth most. They hide repetition, which misleads the judge."""
         if len(self.frames) <= count:
             return self
-        rows = _heaviest(self.weights, count)
+        rows = np.sort(np.argsort(-self.weights, kind="stable")[:count])
         arrays = self.frames, self.sketches, self.descriptors, self.vectors, self.masks, self.weights
         frames, sketches, descriptors, vectors, masks, weights = (array.take(rows, 0) for array in arrays)
         cells = None if self.cells is None else self.cells[rows]
@@ -143,10 +138,6 @@ def _encode(model: Model, descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarr
     margins = model.sketcher.margins(vectors)
     sketches, sizes = pack_bits(margins > 0), np.abs(margins, out=margins)
     return sketches, vectors, pack_bits(sizes > np.einsum("ij->i", sizes)[:, None] * (DOUBTFUL / sizes.shape[1]))
-
-
-def _heaviest(weights: np.ndarray, count: int) -> np.ndarray:
-    return np.sort(np.argsort(-weights, kind="stable")[:count]) if count < len(weights) else np.arange(len(weights))
 
 
 def _weigh(view: View) -> np.ndarray:

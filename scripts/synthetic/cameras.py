@@ -64,7 +64,7 @@ def _occlude(picture: np.ndarray, other: np.ndarray, rng: Rng, share: float) -> 
 
 
 def another_shot(picture: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
-    """A scene from elsewhere. What the first shot did not see is made up from `other` or from its own shuffled parts."""
+    """A scene from elsewhere. What the first shot did not see is made from `other` or its own shuffled parts."""
     size, change, far = picture.shape[1::-1], rng.uniform(0.05, 1.2), rng.uniform(0.1, 1.2)
     flow = _parallax(rng, size, log_uniform(rng, 0.3, 30))
     restless = _blobs(rng, size, rng.uniform(0, 0.95), 3) * np.float32(rng.uniform(0, 7))  # leaves, water, crowds

@@ -94,3 +94,32 @@ def edit(picture: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
     elif setting < 0.2:
         picture = frame(rng, (0.04, 0.6))(picture, rng)
     return compress(resize(picture, pick(rng, [1, rng.uniform(0.6, 1.2)])), rng.uniform(50, 95))
+
+
+def straighten(picture: np.ndarray, rng: Rng) -> np.ndarray:
+    """A slight turn, with the empty corners cropped away or left."""
+    size, degrees = picture.shape[1::-1], log_uniform(rng, 0.5, 25) * pick(rng, [1, -1])
+    zoom = 1 if rng.random() < 0.3 else (1 + np.radians(abs(degrees)) * 1.3) * rng.uniform(1, 1.5)
+    matrix = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), degrees, zoom)
+    turned = cv2.warpAffine(picture, matrix, size, flags=pick(rng, [cv2.INTER_NEAREST, cv2.INTER_CUBIC]))
+    return resize(turned, 1 / zoom)
+
+
+def touch_up(picture: np.ndarray, rng: Rng) -> np.ndarray:
+    """What a photo editor is used for: one or two of its sliders and tools."""
+
+    def sharpen(p: np.ndarray, rng: Rng) -> np.ndarray:
+        amount = rng.uniform(0.3, 1.5)
+        return cv2.addWeighted(p, 1 + amount, cv2.GaussianBlur(p, (0, 0), log_uniform(rng, 0.8, 6)), -amount, 0)
+
+    def frame_it(p: np.ndarray, rng: Rng) -> np.ndarray:
+        sides = np.repeat(rng.integers(0, 70, 2), 2).tolist()
+        return cv2.copyMakeBorder(p, *sides, cv2.BORDER_CONSTANT, value=pick(rng, [(0,) * 3, (255,) * 3]))
+
+    def relight(p: np.ndarray, rng: Rng) -> np.ndarray:
+        return to_bytes((p - 128.0) * rng.uniform(0.6, 1.5) + 128 + rng.normal(0, 20))
+
+    tools = [straighten, straighten, slant, lambda p, rng: crop(p, rng, 0.3), relight, recolour, sharpen, frame_it]
+    for tool in np.sort(rng.permutation(len(tools))[: pick(rng, [1, 2])]):
+        picture = tools[tool](picture, rng)
+    return compress(resize(picture, pick(rng, [1, rng.uniform(0.5, 1)])), rng.uniform(55, 95))

@@ -9,7 +9,7 @@ from PIL import Image
 
 from synthetic import graphics
 from synthetic.cameras import another_shot, next_frame, photograph, same_spot
-from synthetic.edits import compress, crop, edit, light_edit, resize
+from synthetic.edits import compress, crop, edit, light_edit, resize, touch_up
 from synthetic.graphics import Rng, pick
 
 Relation = Literal["copy", "view", "different"]
@@ -42,6 +42,13 @@ def _scene(photos: Sequence[np.ndarray], rng: Rng) -> np.ndarray:
 def copies(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
     scene = _scene(photos, rng)
     return Pair(scene if rng.random() < 0.85 else light_edit(scene, rng), edit(scene, photos[1], rng), "copy")
+
+
+def touch_ups(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
+    scene = _scene(photos, rng)
+    if rng.random() < 0.2:
+        scene = pick(rng, PHOTO_DESIGNS)(rng)(scene, rng)
+    return Pair(scene, touch_up(scene, rng), "copy")
 
 
 def scenes(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
@@ -125,7 +132,7 @@ def reposts(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
 
 RECIPES = [copies] * 10 + [scenes] * 18 + [bursts] * 4 + [objects] * 8 + [logos] * 2 + [regions] + [designs] * 18
 RECIPES += [reposts] * 2
-CLOSE_CALLS = [copies] * 6 + [revisits] * 4 + [bursts, objects]  # between a copy and a view
+CLOSE_CALLS = [copies] * 4 + [touch_ups] * 4 + [revisits] * 4 + [bursts, objects]  # between a copy and a view
 
 
 def make_pair(recipes: Sequence[Recipe], photos: Sequence[np.ndarray], rng: Rng) -> tuple[str, Pair]:
