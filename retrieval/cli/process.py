@@ -17,7 +17,7 @@ START_SECONDS = 2.0  # after that the default returns: a few objects in a cycle 
 
 def configure() -> None:
     """Call this before numpy is imported."""
-    signal.signal(signal.SIGINT, _leave_at_once)
+    signal.signal(signal.SIGINT, _interrupt)
     _postpone_collections()
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(variable, "1")
@@ -43,7 +43,16 @@ def _postpone_collections() -> None:
     gc.set_threshold(OBJECTS_PER_COLLECTION)
 
 
-def _leave_at_once(*_: object) -> None:
+def _interrupt(*_: object) -> None:
+    # A handler must not import: it may have broken into that very import. Until that is over, nothing is written.
+    leave_without_write_lock = getattr(sys.modules.get("retrieval.store.environment"), "leave_without_write_lock", None)
+    if leave_without_write_lock:
+        leave_without_write_lock(_leave_at_once)
+    else:
+        _leave_at_once()
+
+
+def _leave_at_once() -> None:
     """An index is sound after any exit, while unwinding would wait for whatever a worker is decoding or compiling."""
     with suppress(OSError, RuntimeError):  # the signal may have come in the middle of a write
         sys.stdout.flush()

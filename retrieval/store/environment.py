@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet, WeakValueDictionary
@@ -20,10 +21,11 @@ MIN_ROOM = 1 << 25  # the largest commit that the store itself makes fits
 ROOM_SHARE = 8  # under `ulimit -v`, take an eighth of the limit and leave the rest to the program
 
 lock = threading.Condition()
-"""Guards the two collections below and every count of users."""
+"""Guards the collections below and every count of users."""
 
 _environments: WeakValueDictionary[tuple[int, int], "Environment"] = WeakValueDictionary()
 _forks_waiting: set[int] = set()
+_exits_waiting: list[Callable[[], None]] = []
 
 
 def connect(path: Path, **options: Any) -> lmdb.Environment:
@@ -116,6 +118,8 @@ class Environment:
         transaction.abort()
         with lock:
             self.transactions.discard(transaction)
+            if _exits_waiting and not _writing_threads():
+                _exits_waiting.pop()()
             if _forks_waiting:
                 lock.notify_all()
 
@@ -171,6 +175,18 @@ def _open_transactions() -> list[Transaction]:
 
 def _writing_threads() -> set[int]:
     return {transaction.thread for transaction in _open_transactions() if transaction.writes}
+
+
+def leave_without_write_lock(leave: Callable[[], None]) -> None:
+    """For a signal's handler: undo this thread's write, if it is in one, and call `leave` the moment that has ended.
+
+    On macOS the write lock is a semaphore, which stays taken if its holder just exits.
+    """
+    with lock:
+        if threading.get_ident() in _writing_threads():
+            _exits_waiting.append(leave)
+            raise KeyboardInterrupt
+    leave()
 
 
 _paused: list[Transaction] = []

@@ -18,6 +18,19 @@ with announce_compiling():
     time.sleep(0.2)
     numba.njit(lambda: 1)(), numba.njit(lambda: 2)()
 """
+INTERRUPT = """
+import os, signal
+from retrieval.cli import process
+from retrieval.store import Store, environment
+leave = os._exit
+os._exit = lambda status: (print(len(environment._writing_threads()), "writers", flush=True), leave(status))
+process.configure()
+try:
+    with Store("index_data").{}():
+        signal.raise_signal(signal.SIGINT)
+finally:
+    print("unwound")
+"""
 WITH_SMALL_FILES = """
 import resource
 from retrieval.cli import main
@@ -91,3 +104,10 @@ def test_a_closed_pipe_is_not_a_traceback(index):
     done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert done.stderr == b""
+
+
+@posix
+@pytest.mark.parametrize("writing", [False, True])
+def test_ctrl_c_ends_a_write_before_it_leaves_and_unwinds_no_further(retrieve, index, writing):
+    script = INTERRUPT.format("write" if writing else "snapshot")
+    assert retrieve(python=("-c", script), status=130)[1:] == ("0 writers\n", "\nInterrupted.\n")
