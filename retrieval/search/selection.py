@@ -82,8 +82,11 @@ class Selector:
 
 def _slots_by_values(snapshot: Snapshot, under: str | None, keys: tuple[str, ...]) -> dict[Hashable, np.ndarray]:
     """The slots of a folder's ids, grouped by what their metadata holds under these keys."""
+    prefix = as_prefix(under) if under else ""
+    if not keys:
+        return {(): np.array(snapshot.slots_under(prefix), np.int64)}
     groups = defaultdict(list)
-    for entry in snapshot.entries(as_prefix(under) if under else ""):
+    for entry in snapshot.entries(prefix):
         metadata = entry.metadata if isinstance(entry.metadata, dict) else {}
         if all(key in metadata for key in keys):
             groups[tuple(_comparable(metadata[key]) for key in keys)].append(entry.slot)

@@ -23,6 +23,7 @@ SLOTS_PER_CHUNK = 672  # fills a 4 KB page
 ID_KEY_BYTES = 400  # of an id go into its key, which LMDB limits to 511
 
 ENTRY_HEAD = struct.Struct("<B3qII")  # flags, stamp, slot, length of the part of the id that is not in the key
+ENTRY_SLOT = struct.Struct("<25xI")  # the slot alone
 STAMPED, SYNCED = 1, 2
 _CONTENT = struct.Struct(f"<{DIGEST_BYTES}sQIIH")
 

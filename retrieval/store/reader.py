@@ -63,6 +63,13 @@ class Reader:
                 stamps[id] = (size, mtime_ns, ctime_ns) if flags & stamped else None
         return stamps
 
+    def slots_under(self, prefix: str) -> list[int]:
+        """The slot of each id with this prefix, without decoding the ids."""
+        if len(layout.encode_text(prefix)) > layout.ID_KEY_BYTES:  # the keys alone cannot tell
+            return [entry.slot for entry in self.entries(prefix)]
+        unpack = layout.ENTRY_SLOT.unpack_from
+        return [unpack(value)[0] for _, value in self.transaction.items(_id_prefix(prefix))]
+
     def entries_of(self, slot: int) -> list[Entry]:
         """The ids that share a content, in order."""
         prefix = numbered(layout.NAMES, slot)

@@ -34,6 +34,7 @@ def assert_agrees(snapshot, images):
     assert sorted(entries) == sorted(entry for slot in snapshot.slots() for entry in snapshot.entries_of(slot))
     for prefix in "", "a", LONG, LONG + "1":
         assert snapshot.stamps(prefix) == {e.id: e.stamp for e in entries if e.id.startswith(prefix)}
+        assert sorted(snapshot.slots_under(prefix)) == sorted(e.slot for e in entries if e.id.startswith(prefix))
     for position in range(0, len(entries), 5):
         assert list(snapshot.entries(after=entries[position].id)) == entries[position + 1 :]
     features = sum(len(samples.fingerprint(seed)) for seed in seeds)
