@@ -22,10 +22,3 @@ def as_points(
         if not -limit < points.min() <= points.max() < limit:
             raise ArgumentError(f"{name} holds NaN, infinity or values beyond {limit:.0e}: remove those rows")
     return points
-
-
-def as_count(value: object, name: str, least: int = 1) -> int:
-    """A whole number, no less than `least`."""
-    if not isinstance(value, int | np.integer) or value < least:
-        raise ArgumentError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(value)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from retrieval.errors import ArgumentError
+from retrieval.counts import as_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,9 +19,7 @@ def count_workers(workers: int | None) -> int:
     """The number asked for; by default, the cores that this process may use."""
     if workers is None:
         return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    if not isinstance(workers, int) or workers < 1:
-        raise ArgumentError(f"workers must be a whole number of at least 1, not {workers!r}")
-    return workers
+    return as_count(workers, "workers")
 
 
 def spare_workers(workers: int) -> int:

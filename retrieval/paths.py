@@ -1,21 +1,60 @@
-"""Paths as the index spells them: absolute, with links resolved."""
+"""Paths as the index spells them: absolute, with links resolved, and in the letter case that the disk has."""
 
 import os
+import unicodedata
 from collections.abc import Container, Iterator
+from functools import lru_cache
+from pathlib import PurePath
 
 from retrieval.errors import ArgumentError
 
 AnyPath = str | os.PathLike[str]
+
+KEPT_LISTINGS = 32  # folders: enough for every step of the paths that one call goes through
 
 
 def canonical(path: AnyPath) -> str:
     """The one spelling of a path, which need not exist."""
     try:
         if name := os.fsdecode(path):
-            return os.path.realpath(name)
+            return _as_listed(os.path.realpath(name))
     except (TypeError, ValueError) as error:
         raise ArgumentError(f"{path!r} is not a possible path") from error
     raise ArgumentError("a path is empty; write . for the current folder")
+
+
+def _as_listed(path: str) -> str:
+    """macOS and FAT open a name in any case, and macOS with accents composed or not. `realpath` leaves it as typed."""
+    folder, *names = PurePath(path).parts
+    for position, name in enumerate(names):
+        if not os.path.lexists(os.path.join(folder, name)):
+            return os.path.join(folder, *names[position:])
+        folder = os.path.join(folder, _listed_name(folder, name))
+    return folder
+
+
+def _listed_name(folder: str, name: str) -> str:
+    others = {name.upper(), name.lower(), *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))} - {name}
+    if not any(os.path.lexists(os.path.join(folder, other)) for other in others):  # spares the listing
+        return name
+    try:
+        spellings = _listing(folder, os.stat(folder).st_mtime_ns).get(_folded(name), [name])
+    except OSError:
+        return name
+    return name if name in spellings or len(spellings) > 1 else spellings[0]
+
+
+@lru_cache(KEPT_LISTINGS)
+def _listing(folder: str, modified_ns: int) -> dict[str, list[str]]:
+    """A folder's names by their folded form. The time only tells the cache of changes."""
+    listing: dict[str, list[str]] = {}
+    for name in os.listdir(folder):
+        listing.setdefault(_folded(name), []).append(name)
+    return listing
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFD", name).casefold()
 
 
 def as_prefix(folder: str) -> str:

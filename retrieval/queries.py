@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
+from retrieval.counts import as_count
 from retrieval.errors import ArgumentError, RetrievalError
 from retrieval.images import Picture, Source, load
 from retrieval.indexing import edits
@@ -67,8 +69,7 @@ class Searchable(ABC):
 
         if (picture is None) == (id is None):
             raise ArgumentError("give either a picture or an id to search with")
-        if isinstance(top, bool) or not hasattr(top, "__index__") or top < 1:
-            raise ArgumentError(f"top must be a whole number of at least 1, not {top!r}")
+        top = min(as_count(top, "top"), sys.maxsize)  # `islice` takes no more
         selection = Selection(None if under is None else canonical(under), {} if where is None else where)
         source = None if picture is None else load(picture)
         extractor = self._extractor()

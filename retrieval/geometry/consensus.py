@@ -7,7 +7,8 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import ArrayLike
 
-from retrieval.arrays import as_count, as_points
+from retrieval.arrays import as_points
+from retrieval.counts import as_count
 from retrieval.errors import ArgumentError, FitError
 from retrieval.geometry.fits import AFFINE, HOMOGRAPHY, SIMILARITY
 from retrieval.geometry.least_squares import minimise_residuals

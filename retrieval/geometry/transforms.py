@@ -25,6 +25,11 @@ def transform_points(transform: ArrayLike, points: ArrayLike) -> np.ndarray:
         return mapped[..., :2] / mapped[..., 2:]
 
 
+def grid_scaling(x: float, y: float, left: float = 0, top: float = 0) -> np.ndarray:
+    """(3, 3): from a grid whose pixels measure x by y to one where they measure 1. Edges correspond, not centres."""
+    return np.array([[x, 0, left + (x - 1) / 2], [0, y, top + (y - 1) / 2], [0, 0, 1]])
+
+
 def residuals(transform: ArrayLike, source: ArrayLike, target: ArrayLike) -> np.ndarray:
     """How far each transformed source point lands from its target, in the target's units."""
     source, target = as_correspondences(source, target, finite=False)

@@ -10,7 +10,7 @@ from retrieval.indexing.library import Library
 from retrieval.indexing.reports import Skipped, SyncReport
 from retrieval.indexing.rules import Excludes, extension, is_hidden, is_picture
 from retrieval.indexing.stamps import identity
-from retrieval.paths import as_prefix, is_within, nearest
+from retrieval.paths import as_prefix, canonical, is_within, nearest
 from retrieval.store import Store
 
 _SEEN: Any = object()
@@ -32,7 +32,7 @@ class Walk:
         self.readmitted: list[str] = []  # the identities of removed files that have been named again
         self._store, self._library, self._report = store, library, report
         self._stamps: dict[str, tuple[int, int, int] | None] = {}  # of the entries in the trees, until they are seen
-        self._visited = {os.path.realpath(store.path)} - library.roots.keys()
+        self._visited = {canonical(store.path)} - library.roots.keys()
         self._targets: deque[tuple[str, str, Excludes]] = deque()
         with store.snapshot() as snapshot:
             self._any_removed = snapshot.tombstone_count() > 0
@@ -117,7 +117,7 @@ class Walk:
                 continue
             if stat.S_ISREG(status.st_mode):
                 self._note_file(path, path, status)
-            elif _is_link(status) and (target := os.path.realpath(path)) != path:
+            elif _is_link(status) and (target := canonical(path)) != path:
                 self._note_link(path, target, tree, excludes)
             elif not stat.S_ISDIR(status.st_mode):
                 self._note_file(path, path, status)

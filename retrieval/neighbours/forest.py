@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from retrieval.arrays import as_count, as_points
+from retrieval.arrays import as_points
+from retrieval.counts import as_count
 from retrieval.kernels import kernel, prefetch, subroutine
 from retrieval.neighbours.heap import pop, push
 from retrieval.neighbours.linear import principal_axes

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.arrays import as_count
+from retrieval.counts import as_count
 from retrieval.errors import ArgumentError
 from retrieval.kernels import subroutine
 

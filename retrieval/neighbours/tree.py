@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from retrieval.arrays import as_count, as_points
+from retrieval.arrays import as_points
+from retrieval.counts import as_count
 from retrieval.kernels import kernel, subroutine
 from retrieval.neighbours.ranking import Neighbours, insert, unfilled
 from retrieval.neighbours.splitting import grow

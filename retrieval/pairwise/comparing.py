@@ -1,7 +1,6 @@
 """Do two pictures show the same thing?"""
 
 from dataclasses import dataclass, field, fields, replace
-from os.path import realpath
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from retrieval.pairwise.choices import FeatureKind, Method, ModelName, choose
 from retrieval.pairwise.methods import pairing
 from retrieval.pairwise.pictures import Photo, name_of, read_photo, view
 from retrieval.parallel import count_workers, ordered_map
+from retrieval.paths import canonical
 from retrieval.results import Effort, Hit
 from retrieval.search.compare import Comparison, PairUp, compare
 from retrieval.search.hits import candidate_hit
@@ -63,7 +63,7 @@ def match(
     else:
         found = compare(first.subject, second.subject, effort, pair_up)
     hit = replace(found.hit, id=second.source.path or second.source.digest.hex())
-    if first.source.path and second.source.path and realpath(first.source.path) == realpath(second.source.path):
+    if first.source.path and second.source.path and canonical(first.source.path) == canonical(second.source.path):
         hit = replace(hit, kind="self")
     return Match(**vars(hit), query_points=found.points_a, points=found.points_b, is_inlier=found.inliers)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from retrieval.geometry.transforms import grid_scaling
 from retrieval.images import Picture, Source, decode, load
 from retrieval.search.compare import read_subject
 from retrieval.search.subject import Subject
@@ -48,7 +49,7 @@ class View(NamedTuple):
         if (width, height) == self.size:
             return self
         rgb = cv2.resize(self.rgb, (width, height), interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR)
-        return View(rgb, self.to_full @ _stretch(self.size[0] / width, self.size[1] / height), self.full_size)
+        return View(rgb, self.to_full @ grid_scaling(self.size[0] / width, self.size[1] / height), self.full_size)
 
     def at_most(self, area: float) -> "View":
         return self.resized(min(1, (area / (self.size[0] * self.size[1])) ** 0.5))
@@ -58,7 +59,7 @@ def view(source: Source, area: float | None = None) -> View:
     """Decode a picture, reduced to at most `area` pixels."""
     pixels = decode(source, area)
     box, (height, width) = pixels.box, pixels.rgb.shape[:2]
-    to_full = _stretch(box.width / width, box.height / height, box.left, box.top)
+    to_full = grid_scaling(box.width / width, box.height / height, box.left, box.top)
     decoded = View(pixels.rgb, to_full, (pixels.width, pixels.height))
     return decoded if area is None else decoded.at_most(area)
 
@@ -76,8 +77,3 @@ def magnification(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 def name_of(picture: object, otherwise: str) -> str:
     return os.fsdecode(picture) if isinstance(picture, str | os.PathLike) else otherwise
-
-
-def _stretch(x: float, y: float, left: float = 0, top: float = 0) -> np.ndarray:
-    """From a grid whose pixels measure x by y to a finer one. Edges correspond, not centres."""
-    return np.array([[x, 0, left + (x - 1) / 2], [0, y, top + (y - 1) / 2], [0, 0, 1]])
