@@ -10,12 +10,14 @@ if TYPE_CHECKING:
     from retrieval.errors import DamagedIndexError as DamagedIndexError
     from retrieval.errors import FitError as FitError
     from retrieval.errors import ImageError as ImageError
+    from retrieval.errors import MissingExtraError as MissingExtraError
     from retrieval.errors import MissingIndexError as MissingIndexError
     from retrieval.errors import PathError as PathError
     from retrieval.errors import ReadOnlyError as ReadOnlyError
     from retrieval.errors import RetrievalError as RetrievalError
     from retrieval.errors import StitchError as StitchError
     from retrieval.errors import StoreError as StoreError
+    from retrieval.errors import TooLargeError as TooLargeError
     from retrieval.errors import UnknownIdError as UnknownIdError
     from retrieval.grouping.groups import Group as Group
     from retrieval.grouping.groups import Member as Member
@@ -38,12 +40,14 @@ _MODULES = {
     "DamagedIndexError": "errors",
     "FitError": "errors",
     "ImageError": "errors",
+    "MissingExtraError": "errors",
     "MissingIndexError": "errors",
     "PathError": "errors",
     "ReadOnlyError": "errors",
     "RetrievalError": "errors",
     "StitchError": "errors",
     "StoreError": "errors",
+    "TooLargeError": "errors",
     "UnknownIdError": "errors",
     "Group": "grouping.groups",
     "Member": "grouping.groups",

@@ -1,9 +1,11 @@
 """The manual's examples run, and what it names exists."""
 
+import ast
 import re
 import shlex
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -39,10 +41,19 @@ def test_the_commands_in_examples_exist_and_take_those_options():
         assert {word for word in words if word.startswith("--")} <= options, command
 
 
-def test_every_command_and_public_name_is_documented():
-    manual = "\n".join(TEXTS.values())
+def test_every_command_is_documented():
     assert [name for name in COMMANDS if f"`{name}" not in TEXTS["commands.md"]] == []
-    assert [name for name in retrieval.__all__ if not re.search(rf"\b{name}\b", manual)] == []
+
+
+@pytest.mark.parametrize("package", ["", ".features", ".geometry", ".images", ".matching", ".neighbours", ".web"])
+def test_every_public_name_exists_and_is_documented(package):
+    module, manual = import_module(f"retrieval{package}"), "\n".join(TEXTS.values())
+    assert [name for name in module.__all__ if not (hasattr(module, name) and re.search(rf"\b{name}\b", manual))] == []
+
+
+def test_type_checkers_see_the_names_that_are_imported_lazily():
+    tree = ast.parse(Path(retrieval.__file__).read_text(encoding="utf-8"))
+    assert {node.asname for node in ast.walk(tree) if isinstance(node, ast.alias)} - {None} == set(retrieval.__all__)
 
 
 @pytest.mark.parametrize("name", PAGES)

@@ -1,4 +1,4 @@
-"""Write pictures and reports: without metadata, whole or not at all, and never over an input."""
+"""Write pictures and reports: without metadata, whole or not at all, and never over an input or a camera's photo."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from retrieval.errors import ArgumentError, RetrievalError
-from retrieval.images.source import Source
+from retrieval.errors import ArgumentError, ImageError, RetrievalError
+from retrieval.images.decoding import decode
+from retrieval.images.source import Source, load
 
 if TYPE_CHECKING:
     import numpy as np
@@ -57,7 +58,7 @@ def save_image(path: str | os.PathLike[str], rgb: np.ndarray, inputs: Iterable[o
 
 
 def check_output(path: str | os.PathLike[str], inputs: Iterable[object]) -> None:
-    """Refuse an output that cannot be a file, or is one of the input pictures under any spelling or link."""
+    """Refuse an output that cannot be a file, is a camera's photo, or is an input under any spelling or link."""
     name = os.fspath(path)
     if not os.path.exists(name):
         if not os.path.isdir(os.path.dirname(os.path.realpath(name))):
@@ -68,6 +69,16 @@ def check_output(path: str | os.PathLike[str], inputs: Iterable[object]) -> None
     output = os.stat(name)
     if any(_is_stored_in(picture, output) for picture in inputs):
         raise ArgumentError(f"{name!r} is one of the inputs; choose another name for the output")
+    if _states_when_it_was_taken(name):  # as when the shell expands `--out *.jpg`
+        raise ArgumentError(f"{name!r} is a photo from a camera; choose another name for the output")
+
+
+def _states_when_it_was_taken(path: str) -> bool:
+    """No output does, so an earlier one can be replaced."""
+    try:
+        return decode(load(path), area=1).taken is not None
+    except ImageError:
+        return False
 
 
 def _is_stored_in(picture: object, file: os.stat_result) -> bool:

@@ -9,6 +9,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
 from retrieval.errors import ArgumentError, ImageError, TooLargeError
@@ -56,7 +57,7 @@ def load(picture: Picture) -> Source:
     if isinstance(picture, Source):
         return picture
     if isinstance(picture, str | os.PathLike):
-        return _load_path(os.path.abspath(os.fsdecode(picture)))
+        return _load_path(os.fsdecode(picture))
     if isinstance(picture, bytes | bytearray | memoryview):
         return _load_bytes(bytes(picture))
     if hasattr(picture, "read"):
@@ -77,8 +78,10 @@ def _load_bytes(data: bytes, path: str | None = None) -> Source:
     return Source(hashlib.sha256(data).digest()[:DIGEST_BYTES], path, len(data), data)
 
 
-def _load_path(path: str) -> Source:
+def _load_path(name: str) -> Source:
     try:
+        # `abspath` would cancel `link/..`, which is not the folder that the link lies in.
+        path = os.path.realpath(name) if os.pardir in PurePath(name).parts else os.path.abspath(name)
         with open_regular(path) as (file, status):
             _check_size(status.st_size)
             if status.st_size <= KEPT_BYTES:

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageFile
 
-from retrieval.errors import ArgumentError, ImageError, TooLargeError
-from retrieval.images import MissingExtraError, decode, load, looks_like_picture
+from retrieval.errors import ArgumentError, ImageError, MissingExtraError, TooLargeError
+from retrieval.images import decode, load, looks_like_picture
 from retrieval.images.limits import SMALL_DECODE, MemoryBudget
 from tests.picture_files import dng, encoded, heic, jxl, oriented, ramps
 

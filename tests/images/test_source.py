@@ -83,3 +83,12 @@ def test_too_many_bytes_are_refused(path, monkeypatch):
 def test_loading_a_file_imports_nothing_heavy(path):
     program = "import sys, retrieval.images as i; i.load(sys.argv[1]); print({'numpy','cv2','PIL'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program, path], text=True).strip() == "set()"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows itself cancels `link/..`")
+def test_a_path_that_climbs_out_of_a_link_names_the_file_that_the_system_opens(tmp_path):
+    (tmp_path / "far" / "inner").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "far" / "inner")
+    (tmp_path / "far" / "a.jpg").write_bytes(b"meant")
+    (tmp_path / "a.jpg").write_bytes(b"another")
+    assert load(tmp_path / "link" / ".." / "a.jpg").content == b"meant"

@@ -1,6 +1,6 @@
-"""Write the index that pins the file format: `python -m tests.store.make_fixture`."""
+"""Write the index that pins a new file format: `python -m tests.store.make_fixture`."""
 
-import shutil
+import sys
 from pathlib import Path
 from unittest.mock import patch
 
@@ -22,5 +22,6 @@ def make(path):
 
 
 if __name__ == "__main__":
-    shutil.rmtree(FIXTURE, ignore_errors=True)
+    if FIXTURE.exists():
+        sys.exit(f"{FIXTURE} stands for the indexes that users have, and must stay. A new format gets a new number.")
     make(FIXTURE)
