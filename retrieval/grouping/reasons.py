@@ -11,6 +11,7 @@ GROUNDS = {
     "real": "larger copies have no more real detail",
     "plain": "it has no added border",
     "clean": "nothing is drawn on it",
+    "grain": "it has no added grain",
     "colour": "it is in colour",
     "compression": "it is the least compressed",
     "camera": "it has the camera's data",

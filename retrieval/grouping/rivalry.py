@@ -12,11 +12,12 @@ from retrieval.fingerprint import Fingerprint
 from retrieval.grouping.detail import blockiness, compare_spectra, is_stepped
 from retrieval.grouping.overlays import changed_area, clean_side, has_insert
 from retrieval.grouping.pixels import Plane, Viewer, miniature
+from retrieval.grouping.retouching import find_retouching
 from retrieval.grouping.surplus import Surplus, classify
 from retrieval.results import Polygon
 from retrieval.search.overlap import Overlap, area
 
-Ground = Literal["whole", "plain", "clean", "colour", "detail", "real", "compression", "camera", "smaller"]
+Ground = Literal["whole", "plain", "clean", "colour", "detail", "real", "grain", "compression", "camera", "smaller"]
 
 ALL = 0.985  # coverage that is all of a picture, given the error of a transform
 SHIFTED = 0.992  # two pictures of one size that both share less were taken by a camera that moved
@@ -54,6 +55,7 @@ class CloseLook(NamedTuple):
     gain: float  # as in Spectra
     blockier: float
     is_enlarged: bool
+    grainy: int | None  # the side that is the other with noise added
 
 
 class Rivalry:
@@ -92,7 +94,7 @@ class Rivalry:
 
     def outcome(self) -> Outcome | None:
         """None if the pictures give no reason to prefer either."""
-        return self._by_extent() or self._by_edits() or self._by_detail() or self._by_provenance()
+        return self._by_extent() or self._by_edits() or self._by_quality()
 
     def _classify(self, side: int) -> Surplus:
         if self._coverages[side] >= ALL:
@@ -129,6 +131,14 @@ class Rivalry:
         """An untouched thumbnail does not make up for the full picture with a caption."""
         return Outcome(side, ground) if side == self._finer or self._zoom < WORTH_A_CAPTION else None
 
+    def _by_quality(self) -> Outcome | None:
+        if self._zoom > SAME_ZOOM or self._close is None or self._close.grainy is None:
+            return self._by_detail() or self._by_camera() or self._by_size()
+        # The noise may be a camera's own, which an editor took out of the other. Then EXIF or age is the better guide.
+        if any(copy.picture.taken for copy in self._copies):
+            return self._by_camera()
+        return Outcome(1 - self._close.grainy, "grain", False)
+
     def _by_detail(self) -> Outcome | None:
         fine, coarse = self._finer, 1 - self._finer
         if self._zoom > SAME_ZOOM:
@@ -150,10 +160,11 @@ class Rivalry:
             else None
         )
 
-    def _by_provenance(self) -> Outcome | None:
+    def _by_camera(self) -> Outcome | None:
         dated = [bool(copy.picture.taken) for copy in self._copies]
-        if dated[0] != dated[1]:
-            return Outcome(dated.index(True), "camera", False)
+        return Outcome(dated.index(True), "camera", False) if dated[0] != dated[1] else None
+
+    def _by_size(self) -> Outcome | None:
         sizes = [copy.size for copy in self._copies]
         heavier = int(sizes[1] > sizes[0])
         if max(sizes) < HEAVIER * min(sizes):
@@ -186,8 +197,15 @@ class Rivalry:
             return None
         gain, beyond, residue = spectra
         is_empty = beyond < (EMPTY if self._zoom < 1.8 else EMPTY_AT_DOUBLE) or residue < RESIDUE
-        is_enlarged = gain < WEAKENED and (is_empty or is_stepped(fine))
-        return CloseLook(gain, blockiness(fine) - blockiness(coarse), is_enlarged)
+        retouching = find_retouching(coarse, fine, homography)
+        is_boosted = retouching.coarse_has_grain or retouching.coarse_is_sharpened
+        is_enlarged = gain < WEAKENED and ((is_empty and not is_boosted) or is_stepped(fine))
+        blockier, grainy = blockiness(fine) - blockiness(coarse), None
+        if retouching.fine_has_grain and blockier > -FAR_BLOCKIER:  # or compression took a camera's noise out
+            grainy = self._finer
+        elif retouching.coarse_has_grain and blockier < FAR_BLOCKIER:
+            grainy = 1 - self._finer
+        return CloseLook(gain, blockier, is_enlarged, grainy)
 
 
 def _is_level(outline: Polygon) -> bool:

@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 
+import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 from skimage import data
@@ -28,6 +29,11 @@ def captioned(picture):
     font = ImageFont.load_default(44)
     ImageDraw.Draw(picture).text((60, 320), "But first, coffee", "white", font, stroke_width=2, stroke_fill="black")
     return picture
+
+
+def grainy(picture):
+    noise = np.random.default_rng(0).normal(0, 8, (picture.height, picture.width, 1))
+    return Image.fromarray((np.asarray(picture) + noise).clip(0, 255).astype(np.uint8))
 
 
 def side_by_side(*pictures):
@@ -64,6 +70,7 @@ EDITS = {
     "turned": lambda p: p.rotate(10, Image.Resampling.BICUBIC, expand=True),
     "cropped and enlarged": lambda p: scaled(p.crop((150, 50, 450, 300)), 3),
     "mirrored and cropped": lambda p: ImageOps.mirror(p).crop((40, 30, 560, 380)),
+    "with grain": grainy,
     "grey": lambda p: p.convert("L"),
 }
 
@@ -74,6 +81,20 @@ def test_the_original_comes_before_an_older_and_heavier_copy(found, photos, edit
     save(photos / "copy.jpg", EDITS[edit](Image.open(photos / "original.jpg")), quality=99)
     os.utime(photos / "copy.jpg", (1, 1))
     save(photos / "other.jpg", scene(1))
+    assert found() == [["original.jpg", "copy.jpg"]]
+
+
+@pytest.mark.parametrize("edit", [grainy, lambda p: p.filter(ImageFilter.UnsharpMask(1, 80, 2))])
+def test_a_soft_original_is_no_enlargement_of_its_retouched_reduction(found, photos, edit):
+    save(photos / "original.jpg", photo().filter(ImageFilter.GaussianBlur(1)))
+    save(photos / "copy.jpg", edit(scaled(Image.open(photos / "original.jpg"), 0.6)))
+    assert found() == [["original.jpg", "copy.jpg"]]
+
+
+@pytest.mark.parametrize("edit", ["blurred", "once compressed hard"])
+def test_a_noisy_original_comes_before_its_smoothed_copy(found, photos, edit):
+    save(photos / "original.jpg", grainy(photo()))
+    save(photos / "copy.jpg", EDITS[edit](Image.open(photos / "original.jpg")))
     assert found() == [["original.jpg", "copy.jpg"]]
 
 
