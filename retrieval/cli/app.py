@@ -26,6 +26,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "serve": serve.serve,
     "warmup": warmup.warmup,
 }
+EXPLAIN_ARGUMENTS = {"duplicates", "pairs", "list"}  # these call `refuse_arguments`
 
 # Plain help: formatting it with rich would double the time that it takes to appear.
 app = typer.Typer(
@@ -35,7 +36,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for name, command in COMMANDS.items():
-    app.command(name)(command)
+    app.command(name, context_settings={"allow_extra_args": name in EXPLAIN_ARGUMENTS})(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -5,8 +5,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from retrieval.cli.options import DEFAULT_INDEX, Html, IndexPath, Json, Quiet, Under, Workers, open_index
-from retrieval.cli.output import emit, say, warn
+from retrieval.cli.options import (
+    DEFAULT_INDEX,
+    Html,
+    IndexPath,
+    Json,
+    Quiet,
+    Under,
+    Workers,
+    open_index,
+    refuse_arguments,
+)
+from retrieval.cli.output import emit, nothing_indexed, say, warn
 from retrieval.cli.progress import Bar
 from retrieval.errors import ArgumentError
 from retrieval.wording import count, size
@@ -16,6 +26,7 @@ if TYPE_CHECKING:
 
 
 def duplicates(
+    context: typer.Context,
     identical: Annotated[bool, typer.Option("--identical", help="Only files with the same bytes.")] = False,
     views: Annotated[bool, typer.Option("--views", help="Also bursts and other shots of a scene.")] = False,
     under: Under = None,
@@ -30,12 +41,13 @@ def duplicates(
 ) -> None:
     """List identical files and edited copies, the one to keep first.
 
-    Nothing is deleted.
+    It looks among the images that `retrieve index` has taken in. Nothing is deleted.
 
     \b
     Example:
       retrieve duplicates --keep ~/Pictures/originals --html duplicates.html
     """
+    refuse_arguments(context, "--under")
     if identical and views:
         raise ArgumentError("give either --identical or --views, not both")
     mode: Mode = "identical" if identical else "views" if views else "copies"
@@ -44,7 +56,9 @@ def duplicates(
             if not any(index.records(under=folder, limit=1)):
                 if not folder.is_dir():  # a mistyped --keep would list the very files that it was to protect
                     raise ArgumentError(f"{folder} is not a folder; check its name")
-                warn(f"Warning: no indexed image is in {folder}")
+                warn(nothing_indexed(folder))
+        if not len(index):
+            warn(nothing_indexed())
         if html:
             from retrieval.reports.report import check_report_path, write_duplicates_report
 

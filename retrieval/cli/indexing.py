@@ -20,7 +20,7 @@ KINDS_SHOWN = 8
 
 
 def index(
-    paths: Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="Folders or files.")] = None,
+    paths: Annotated[list[str] | None, typer.Argument(metavar="PATH", help="Folders or files.")] = None,
     exclude: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Leave out what matches, now and later. Can be repeated.")
     ] = None,

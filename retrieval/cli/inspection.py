@@ -2,13 +2,17 @@
 
 import typer
 
-from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Json, Quiet, Under, open_index
-from retrieval.cli.output import emit, quoted, say, warn
+from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Json, Quiet, Under, open_index, refuse_arguments
+from retrieval.cli.output import emit, nothing_indexed, quoted, say, warn
 from retrieval.wording import count, size
 
 
 def list_images(
-    under: Under = None, index_path: IndexPath = DEFAULT_INDEX, as_json: Json = False, quiet: Quiet = False
+    context: typer.Context,
+    under: Under = None,
+    index_path: IndexPath = DEFAULT_INDEX,
+    as_json: Json = False,
+    quiet: Quiet = False,
 ) -> None:
     """Print the id of every indexed image.
 
@@ -16,7 +20,10 @@ def list_images(
     Example:
       retrieve list --under ~/Pictures/2019 --json
     """
+    refuse_arguments(context, "--under")
     with open_index(index_path) as index:
+        if not quiet and not any(index.records(under=under, limit=1)):
+            warn(nothing_indexed(under))
         for record in index.records(under=under):
             if as_json:
                 emit(record.to_json())

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from retrieval.cli.output import quoted
 from retrieval.cli.process import keep_opencv_on_one_thread
 from retrieval.cli.progress import announce_compiling
+from retrieval.errors import ArgumentError, MissingIndexError
 
 if TYPE_CHECKING:
     from retrieval.cluster.shards import Shards
@@ -41,12 +43,28 @@ Html = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Also 
 Under = Annotated[Path | None, typer.Option("--under", metavar="DIR", help="Only images in or below this folder.")]
 
 
+def refuse_arguments(context: typer.Context, option: str) -> None:
+    """For a command that people give a folder, though it works on the index. `option` is the one that takes it."""
+    if context.args:
+        command, given = context.info_name, context.args[0]
+        folder = quoted(given) if os.path.isdir(given) else "DIR"
+        raise ArgumentError(
+            f"{command} reads the index and takes no argument; for one folder, run "
+            f"`retrieve index {folder}` and then `retrieve {command} {option} {folder}`"
+        )
+
+
 def open_index(path: Path, *, writable: bool = False, workers: int | None = None) -> "Index":
     """An index that must exist already."""
     from retrieval.index import Index
 
     keep_opencv_on_one_thread()
-    return Index(path, readonly=not writable, create=False, workers=workers)
+    try:
+        return Index(path, readonly=not writable, create=False, workers=workers)
+    except MissingIndexError as error:
+        if path != DEFAULT_INDEX:
+            raise
+        raise MissingIndexError(f"{error} If yours is elsewhere, name it with --index or ${INDEX_VARIABLE}.") from None
 
 
 def open_indexes(paths: list[Path] | None, cluster: str | None, workers: int | None) -> "Index | Shards":

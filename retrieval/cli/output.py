@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 from retrieval.wording import printable
@@ -27,3 +28,11 @@ def warn(line: object) -> None:
 def quoted(argument: str) -> str:
     """An argument as it must be typed in a suggested command."""
     return subprocess.list2cmdline([argument]) if os.name == "nt" else shlex.quote(argument)
+
+
+def nothing_indexed(folder: Path | None = None) -> str:
+    """Why there is nothing to answer from, in the whole index or in one folder."""
+    if folder is None:
+        return "The index holds no images; add some with: retrieve index PATH"
+    advice = f"add them with: retrieve index {quoted(str(folder))}"
+    return f"No indexed image is in {folder}; {advice if folder.is_dir() else 'it is not a folder, so check its name'}"

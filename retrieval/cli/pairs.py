@@ -5,14 +5,15 @@ from typing import Annotated
 
 import typer
 
-from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Json, Quiet, Workers, open_index
-from retrieval.cli.output import emit, say, warn
+from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Json, Quiet, Workers, open_index, refuse_arguments
+from retrieval.cli.output import emit, nothing_indexed, say, warn
 from retrieval.cli.progress import Bar
 from retrieval.errors import PathError
 from retrieval.wording import count
 
 
 def pairs(
+    context: typer.Context,
     top: Annotated[int, typer.Option("--top", min=1, metavar="K", help="The most neighbours to take per image.")] = 20,
     candidates: Annotated[bool, typer.Option("--all", help="Fill up to K with images that were not verified.")] = False,
     root: Annotated[
@@ -32,9 +33,10 @@ def pairs(
     Example:
       retrieve pairs --root scene/images > pairs.txt
     """
+    refuse_arguments(context, "--root")
     with open_index(index_path, workers=workers) as index:
         if root and not any(index.records(under=root, limit=1)):
-            raise PathError(f"no indexed image is in {root}; index it first, or check its name")
+            raise PathError(nothing_indexed(root))
         with Bar("Pairing", quiet) as bar:
             found = index.pairs(top=top, candidates=candidates, root=root, progress=bar)
     for pair in found:
@@ -44,7 +46,9 @@ def pairs(
             say(f"{pair.a} {pair.b}")
     for name in found.unwritable:
         warn(f"Left out {name}: a pair list cannot hold white space, control characters or a leading #; rename it")
-    if not quiet:
+    if not (found.groups or found.unwritable):
+        warn(nothing_indexed())
+    elif not quiet:
         sizes = [len(group) for group in found.groups]
         groups = count(len(sizes), "connected group" if len(sizes) == 1 else "disconnected group")
         detail = f" (the largest has {sizes[0]:,}; {sizes.count(1):,} without a pair)" if len(sizes) > 1 else ""

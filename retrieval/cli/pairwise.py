@@ -86,7 +86,7 @@ def _describe(found: "Match") -> list[str]:
 
 
 def stitch(
-    images: Annotated[list[str], typer.Argument(metavar="IMAGE...", help="Photos in any order, or folders of them.")],
+    images: Annotated[list[str], typer.Argument(metavar="IMAGE", help="Photos in any order, or folders of them.")],
     out: Annotated[str, typer.Option(metavar="FILE", help="Where to write the panorama.")],
     projection: Annotated[Projection, typer.Option(help="The surface to lay the photos on.")] = Projection.AUTO,
     scale: Annotated[float, typer.Option(metavar="SHARE", help="The resolution, as a share of the photos'.")] = 1.0,

@@ -1,5 +1,6 @@
 """`retrieve query`."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import closing
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from retrieval.cli.options import Cluster, Html, IndexPaths, Json, Quiet, Under, Workers, open_indexes
-from retrieval.cli.output import emit, say, warn
+from retrieval.cli.output import emit, nothing_indexed, say, warn
 from retrieval.errors import ArgumentError, ImageError, PathError, RetrievalError, StoreError
 from retrieval.wording import WARNINGS
 
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from retrieval.queries import Searchable
     from retrieval.results import Hit, Hits
 
-CHECK_FILE = "; check that it opens in a picture viewer"
 HEADER = f"  {'kind':10}{'confidence':>10}{'inliers':>9}{'of query':>10}{'of image':>10}{'size':>13}  image"
 
 
@@ -38,7 +38,7 @@ class Question(NamedTuple):
 
 def query(
     images: Annotated[
-        list[str] | None, typer.Argument(metavar="IMAGE...", help="Pictures, folders of them, or - for standard input.")
+        list[str] | None, typer.Argument(metavar="IMAGE", help="Pictures, folders of them, or - for standard input.")
     ] = None,
     ids: Annotated[
         list[str] | None, typer.Option("--id", metavar="ID", help="Ask with an indexed image, leaving itself out.")
@@ -81,7 +81,7 @@ def query(
     failed = False
     with open_indexes(index_paths, cluster, workers) as index:
         if not quiet and not (any(index.records(under=under, limit=1)) if isinstance(index, Index) else len(index)):
-            warn(f"The index holds no images{f' under {under}' if under else ''}; add some with: retrieve index PATH")
+            warn(nothing_indexed(under))
         questions = [*_questions(images), *(Question(id, {"id": id}) for id in ids)]
         report = []
         if html:
@@ -94,7 +94,7 @@ def query(
                 name = question.name
                 if isinstance(answer, RetrievalError):
                     failed = True
-                    warn(f"Error: {name}: {answer}{CHECK_FILE if type(answer) is ImageError else ''}")
+                    warn(f"Error: {name}: {answer}{_advice(name) if type(answer) is ImageError else ''}")
                 if as_json:
                     emit(_as_json(name, answer))
                 elif not isinstance(answer, RetrievalError):
@@ -140,6 +140,15 @@ def _ask(index: "Searchable", question: Question, options: dict[str, Any]) -> "H
         raise
     except RetrievalError as error:
         return error
+
+
+def _advice(name: str) -> str:
+    """What to do about a picture that could not be read."""
+    if name == "-":
+        return "; pipe a picture's bytes to standard input"
+    if os.path.exists(name):
+        return "; check that it opens in a picture viewer"
+    return "; download it first, as no address is fetched" if "://" in name else "; check the spelling"
 
 
 def _as_json(name: str, answer: "Hits | RetrievalError") -> dict[str, Any]:

@@ -12,7 +12,7 @@ from retrieval.wording import count, size
 
 
 def remove(
-    names: Annotated[list[str], typer.Argument(metavar="ID|DIR...", help="Ids, files or folders.")],
+    names: Annotated[list[str], typer.Argument(metavar="ID|DIR", help="Ids, files or folders.")],
     index_path: IndexPath = DEFAULT_INDEX,
     as_json: Json = False,
     quiet: Quiet = False,
@@ -73,7 +73,7 @@ def relocate(
 
 
 def merge(
-    sources: Annotated[list[Path], typer.Argument(metavar="INDEX...", help="The indexes to copy from.")],
+    sources: Annotated[list[Path], typer.Argument(metavar="INDEX", help="The indexes to copy from.")],
     index_path: IndexPath = DEFAULT_INDEX,
     as_json: Json = False,
     quiet: Quiet = False,

@@ -110,6 +110,10 @@ def test_check_fails_on_a_flipped_byte(retrieve, index):
         ("query a.jpg", 1, "retrieve index"),
         ("index", 1, "retrieve index"),
         ("list", 1, "no index"),
+        ("info", 1, "--index"),
+        ("duplicates .", 2, "retrieve duplicates --under ."),
+        ("pairs .", 2, "retrieve pairs --root ."),
+        ("list *.jpg", 2, "retrieve list --under DIR"),
         ("remove a.jpg", 1, "no index"),
         ("merge missing", 1, "no index"),
         ("index mistyped", 1, "does not exist"),
@@ -132,3 +136,18 @@ def test_an_empty_folder_is_no_error_and_training_needs_a_new_index(retrieve, ph
 def test_warmup_needs_no_index(retrieve, tmp_path):
     assert "ready" in retrieve("warmup").out
     assert not any(tmp_path.iterdir())
+
+
+def test_advice_fits_the_reason_that_a_query_cannot_be_read(retrieve, library, tmp_path):
+    write(tmp_path / "junk.jpg", b"junk")
+    lines = retrieve("query", "junk.jpg", "typo.jpg", "-", stdin=b"", status=1).err.splitlines()
+    for line, words in zip(lines, ("viewer", "spelling", "pipe"), strict=True):
+        assert words in line
+
+
+def test_an_empty_answer_says_when_nothing_was_looked_at(retrieve, photos):
+    retrieve("index", photos)
+    for command in ("list", "duplicates", "pairs"):
+        assert "holds no images" in retrieve(command).err
+    assert "check its name" in retrieve("list", "--under", "typo").err
+    assert "retrieve index photos" in retrieve("list", "--under", "photos").err
