@@ -90,7 +90,9 @@ def create_app(
     return app
 
 
-async def _answer_error(_: Request, error: Exception) -> Response:
+async def _answer_error(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException) and error.detail in ("Not Found", "Method Not Allowed"):  # the router's words
+        error.detail = f"there is no route {request.method} {request.scope['path']}; /docs lists the routes"
     return error_response(error)
 
 

@@ -7,7 +7,9 @@ from typing import Annotated, Any, TypeVar, get_origin
 from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError, WithJsonSchema
-from starlette.datastructures import UploadFile
+from starlette.datastructures import FormData, UploadFile
+from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartException
 from starlette.requests import Request
 
 from retrieval.errors import ArgumentError
@@ -17,6 +19,8 @@ from retrieval.results import Effort
 MAX_ITEMS = 1000  # in one answer
 MAX_FIELDS = 16
 LARGEST_PREVIEW = 2048
+FORM_TYPES = ("multipart/form-data", "application/x-www-form-urlencoded")
+SEND_A_FORM = "send options in the URL or a form, and pictures as multipart files, as curl -F image=@photo.jpg does"
 
 
 def _text(value: Any) -> str:
@@ -28,7 +32,9 @@ def _text(value: Any) -> str:
 
 def _file(value: Any) -> UploadFile:
     if not isinstance(value, UploadFile):
-        raise ValueError("must be an uploaded file; the server opens no path and fetches no URL")
+        raise ValueError(
+            "must be an uploaded file, as from curl -F name=@FILE; the server opens no path and fetches no URL"
+        )
     return value
 
 
@@ -155,10 +161,28 @@ Given = TypeVar("Given", bound=Parameters)
 
 
 @asynccontextmanager
+async def _read_form(request: Request) -> AsyncIterator[FormData]:
+    """Starlette takes any other body for an empty form, which would drop options sent as JSON without a word."""
+    headers = request.headers
+    if headers.get("content-length", "0") != "0" and not headers.get("content-type", "").lower().startswith(FORM_TYPES):
+        raise ArgumentError(f"the body is not a form; {SEND_A_FORM}")
+    try:
+        form = await request.form(max_files=MAX_FIELDS, max_fields=MAX_FIELDS)
+    except HTTPException as error:
+        if not isinstance(error.__context__, MultiPartException):
+            raise
+        raise ArgumentError(f"the form cannot be read ({error.detail}); {SEND_A_FORM}") from None
+    try:
+        yield form
+    finally:
+        await form.close()
+
+
+@asynccontextmanager
 async def read_parameters(request: Request, model: type[Given]) -> AsyncIterator[Given]:
     """The request's values, checked. Uploads stay open until the block ends."""
     query = parse_qsl(request.scope["query_string"].decode(errors="surrogateescape"), True, errors="surrogateescape")
-    async with request.form(max_files=MAX_FIELDS, max_fields=MAX_FIELDS) as form:
+    async with _read_form(request) as form:
         values: dict[str, Any] = {}
         for spelling, value in [*query, *form.multi_items()]:
             name = spelling.replace("-", "_")

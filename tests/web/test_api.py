@@ -209,3 +209,20 @@ def test_the_app_can_be_mounted_in_another(serve, index):
     client = serve(outer)
     assert [client.get(f"/photos/api/{name}").status_code for name in ("health", "info")] == [200, 401]
     assert client.get("/photos/api/info", headers={"Authorization": "Bearer secret"}).json()["images"] == 0
+
+
+def test_a_body_that_is_no_form_is_refused_with_advice(serve, library):
+    client, own = serve(), {"id": library["0.jpg"]}
+    as_curl_sends_it = {"Content-Type": "application/x-www-form-urlencoded"}
+    for response in (
+        client.post("/api/query", params=own, json={"where": {"price": 4}}),
+        client.post("/api/query", content=EDIT),
+        client.post("/api/query", content=EDIT, headers=as_curl_sends_it),
+    ):
+        assert (response.status_code, "-F image=@" in response.json()["error"]) == (400, True)
+
+
+def test_a_wrong_route_or_method_points_to_the_list_of_routes(serve, library):
+    for path, status in (("/query", 404), ("/api/query", 405)):
+        response = serve().get(path)
+        assert (response.status_code, "/docs" in response.json()["error"]) == (status, True)
