@@ -1,4 +1,6 @@
-"""The size that pictures are worked at. It stands alone because decoding must know it without loading numpy."""
+"""The sizes that pictures are worked at. They stand alone because decoding must know them without loading numpy."""
 
 WORKING_AREA = 450_000
 """Pixels that every picture is scaled to before its features are found."""
+
+MAX_WARP_SIDE = 32_766  # OpenCV resamples with 16-bit coordinates

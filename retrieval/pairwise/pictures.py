@@ -11,8 +11,6 @@ from retrieval.images import Picture, Source, decode, load
 from retrieval.search.compare import read_subject
 from retrieval.search.subject import Subject
 
-MAX_WARP_SIDE = 32_766  # OpenCV resamples with 16-bit coordinates
-
 
 class Photo(NamedTuple):
     """A picture and its features."""

@@ -8,6 +8,7 @@ from retrieval.extraction.model import Model
 from retrieval.fingerprint import CELL_BITS
 from retrieval.parallel import ordered_map
 from retrieval.search.corpus import Corpus
+from retrieval.search.plans import Look
 from retrieval.search.views import Query
 from retrieval.search.voting import Neighbours, nearest, tally
 from retrieval.store import Snapshot
@@ -15,6 +16,7 @@ from retrieval.store import Snapshot
 CELL_SIZE = 80  # entries: the forest is walked just deep enough for this, so a scan costs the same at any size
 LARGE = 30_000_000  # features. Beyond this the scan mostly waits for memory, and threads can wait side by side
 MOST_THREADS = 4
+USUAL_BITS = 16  # of a cell at a few thousand images, the size that the plans are made for
 
 
 class Ballot:
@@ -27,6 +29,10 @@ class Ballot:
         self.allowed = snapshot.feature_counts > 0 if allowed is None else allowed & (snapshot.feature_counts > 0)
         bits = round(np.log2(max(snapshot.feature_total, 1) / CELL_SIZE))
         self.dropped_levels = min(max(CELL_BITS - bits, 0), self.quantiser.depth)
+        self._doublings = max(bits - USUAL_BITS, 0)
+
+    def probes(self, look: Look) -> int:
+        return round(look.probes * (1 + look.growth * self._doublings))
 
     def vote(self, query: Query, probes: int) -> np.ndarray:
         """(slots,) float32, 0 for those that are not allowed."""

@@ -90,7 +90,7 @@ class Search:
         """Vote with one look at the subject, and verify down the votes."""
         found = 0
         while found < self.wanted:
-            votes = self.ballot.vote(query, look.probes)
+            votes = self.ballot.vote(query, self.ballot.probes(look))
             self.votes = np.maximum(self.votes, votes)
             verified = self.walk(votes, partial(self.verify, query), look.patience, self.wanted - found)
             if len(verified) < CROWD:
@@ -153,7 +153,7 @@ class Search:
             self.ballot.allowed[list(self.matches)] = False
             for slot in fresh[: plan.lenders]:
                 lenders[slot] = Lender.of(model, self.snapshot.fingerprint(slot), self.matches[slot], asked)
-                votes = self.ballot.vote(lenders[slot].query.best(plan.features), plan.look.probes)
+                votes = self.ballot.vote(lenders[slot].query.best(plan.features), self.ballot.probes(plan.look))
                 lent += votes
                 best_lender[votes > best_votes], best_votes = slot, np.maximum(votes, best_votes)
             together = (self.votes + lent) * self.ballot.allowed * (lent > 0)
@@ -188,4 +188,5 @@ def search(snapshot: Corpus, extractor: Extractor, query: Source | int, options:
     else:
         subject = Subject.stored(extractor, snapshot.fingerprint(query), options.region)
     warnings = ["too_few_features"] if len(subject.upright.frames) < FEW_FEATURES else []
-    return Findings(Search(snapshot, subject, options, plan_for(options.effort, options.top)).run(), warnings)
+    plan = plan_for(options.effort, options.top - (options.identical is not None))
+    return Findings(Search(snapshot, subject, options, plan).run(), warnings)

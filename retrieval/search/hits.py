@@ -75,7 +75,7 @@ def verified_hit(subject: Subject, match: Match) -> Hit:
     shared, (left, top) = match.shared, subject.origin
     homography = shared.homography @ [[1, 0, -left], [0, 1, -top], [0, 0, 1]]
     return replace(
-        candidate_hit(*match.size, round(1 + max(match.strength, 0), 3), None),
+        candidate_hit(*match.size, round(1 + float(np.logaddexp(0, match.strength)), 3), None),
         kind=match.kind,
         verified=True,
         confidence=round(match.confidence, 4),

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from retrieval.results import Effort
 
 LONG_LIST = 20  # a larger `top` asks for the weak matches too
+GROWTH = 0.25
 
 
 class Look(NamedTuple):
@@ -12,6 +13,7 @@ class Look(NamedTuple):
 
     probes: int  # cells for each feature
     patience: float  # failures in a row that end the walk
+    growth: float = 0  # more probes, as a share, for each doubling of a large index: smaller cells miss more
 
 
 class Expansion(NamedTuple):
@@ -34,17 +36,17 @@ class Plan(NamedTuple):
     exhaustive: bool = False  # take every look, answered or not
 
 
-_NORMAL = Plan(Look(8, 2), Look(3, 0.25), Expansion(3, 2, 800, Look(4, 1)), Look(16, 6), tilts=2, near_misses=2)
+_NORMAL = Plan(Look(8, 2), Look(3, 0.25), Expansion(3, 2, 800, Look(4, 1)), Look(16, 6, GROWTH), tilts=2, near_misses=2)
 _PLANS = {
     "fast": Plan(Look(8, 2), Look(2, 0.25)),
     "normal": _NORMAL,
     "thorough": Plan(
-        Look(48, 30), Look(16, 6), Expansion(6, 16, 2000, Look(16, 30)), None, 10, Look(16, 6), 8, False, True
+        Look(48, 30, GROWTH), Look(16, 6), Expansion(6, 16, 2000, Look(16, 30)), None, 10, Look(16, 6), 8, False, True
     ),
 }
 _FOR_LONG_LISTS = {
     "normal": _NORMAL._replace(
-        first=Look(24, 12), expansion=Expansion(5, 12, 1600, Look(10, 12)), deeper=None, thrifty=False
+        first=Look(24, 12, GROWTH), expansion=Expansion(5, 12, 1600, Look(10, 12, GROWTH)), deeper=None, thrifty=False
     )
 }
 

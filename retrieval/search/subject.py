@@ -13,21 +13,20 @@ from retrieval.extraction.extractor import Extractor, featureless, find_features
 from retrieval.features.records import Features
 from retrieval.features.sift import MAX_ZOOM, POINTS, resize, sift
 from retrieval.fingerprint import Fingerprint, pack_keypoints
-from retrieval.geometry.transforms import transform_points
+from retrieval.geometry.transforms import grid_scaling, transform_points
 from retrieval.images import Pixels, Source, decode
 from retrieval.images.decoding import clip_region
 from retrieval.images.orientation import Box
 from retrieval.results import Polygon
 from retrieval.search.overlap import Overlap, area, corners
 from retrieval.search.views import Query, View
-from retrieval.sizes import WORKING_AREA
+from retrieval.sizes import MAX_WARP_SIDE, WORKING_AREA
 
 # How much a slanted camera would compress the picture, and along which direction in degrees (Morel and Yu 2009).
 # Things mostly stand upright, so the first two are the likeliest.
 TILTS = [(1.8, 0), (1.8, 90), (1.8, 45), (1.8, 135), *((3.2, angle) for angle in range(0, 180, 30))]
 MIRRORED = 800  # features: a mirror image is a copy, which is easy to find
-WARPED_POINTS = 1000
-LONGEST_SIDE = 32_000  # that OpenCV warps
+WARPED_POINTS = 1000  # a warp leaves fewer pixels, and these looks are many
 CLOSER = 4  # times the pixels and the points, for small things in a large query
 
 
@@ -82,15 +81,15 @@ class Subject:
         placement = np.diag([*[(own_area / warped_area) ** 0.5] * 2, 1]) @ warp  # keeps the picture's unit of area
         warped = transform_points(placement, outline)
         origin, canvas = warped.min(0), np.ceil(np.ptp(warped, axis=0) * zoom).astype(int) + 1
-        if canvas.prod() > 2 * CLOSER * WORKING_AREA or canvas.max() > LONGEST_SIDE:  # a long strip, sheared
+        if canvas.prod() > 2 * CLOSER * WORKING_AREA or canvas.max() > MAX_WARP_SIDE:  # a long strip, sheared
             return
         shrink = min(1, zoom * picture.width / width)  # first, since a warp does not filter
         size = max(1, round(width * shrink)), max(1, round(height * shrink))
-        if max(size) > LONGEST_SIDE:
+        if max(size) > MAX_WARP_SIDE:
             return
         grey = resize(cv2.cvtColor(self.pixels.rgb, cv2.COLOR_RGB2GRAY), *size)
         to_canvas = np.array([[zoom, 0, -zoom * origin[0]], [0, zoom, -zoom * origin[1]], [0, 0, 1]]) @ placement
-        from_grey = to_canvas @ _scaling(picture.width / size[0], picture.height / size[1])
+        from_grey = to_canvas @ grid_scaling(picture.width / size[0], picture.height / size[1])
         seen = cv2.warpPerspective(grey, from_grey, canvas.tolist(), borderValue=cv2.mean(grey)[0])
         frames, descriptors = sift(seen, WARPED_POINTS, seen.size)
         frames[:, :3] = frames[:, :3] / zoom + (*origin, 0)
@@ -104,10 +103,6 @@ class Subject:
             working = min(max(pixels.rgb[..., 0].size, WORKING_AREA), CLOSER * WORKING_AREA)
             features = find_features(pixels, CLOSER * POINTS, working)
             yield Query.fresh(self.extractor.model, self.upright.picture, features, np.eye(3))
-
-
-def _scaling(x: float, y: float) -> np.ndarray:
-    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
 
 def _window(region: Sequence[float] | None, width: int, height: int) -> tuple[int, int, int, int]:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from retrieval.fingerprint import Fingerprint
-from retrieval.geometry.transforms import project
+from retrieval.geometry.transforms import grid_scaling, project
 from retrieval.kernels import kernel
 from retrieval.search.alignment import Alignment, stretch
 from retrieval.search.overlap import Overlap
@@ -78,8 +78,7 @@ def _resampled(picture: Fingerprint, from_canvas: np.ndarray, size: tuple[int, i
     image[..., 0], image[..., 1:] = picture.luma, cv2.resize(picture.chroma, (columns, rows))
     if excess > 1.1:
         cv2.GaussianBlur(image, (0, 0), min(0.45 * (excess**2 - 1) ** 0.5, 8), dst=image)
-    x, y = columns / picture.width, rows / picture.height
-    to_miniature = np.array([[x, 0, x / 2 - 0.5], [0, y, y / 2 - 0.5], [0, 0, 1]]) @ from_canvas
+    to_miniature = grid_scaling(columns / picture.width, rows / picture.height) @ from_canvas
     return cv2.warpPerspective(
         image, to_miniature, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderValue=np.nan
     )

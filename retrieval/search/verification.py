@@ -17,8 +17,10 @@ from retrieval.search.views import Query, View
 FEWEST_INLIERS = 8  # fewer are not worth the judge's time
 HIDDEN = 15  # inliers that a second transform needs
 WORTH_SETTING_ASIDE = 20  # inliers of a rejected transform, such as a watermark's, that may hide the true one
-RANKING = {"inliers": 3.0, "agreeing colours": 2.0, "busy colours": 2.0}  # colour tells a design's variants apart
+# Colour tells a design's variants apart, and what is seen whole is likelier the subject than its neighbour at the edge.
+RANKING = {"inliers": 3.0, "agreeing colours": 2.0, "busy colours": 2.0, "more covered": 6.0}
 EXTRA_LOOK = log(3)  # every tilt is one more try for chance agreement, which the judge was not fitted to
+SECOND_TRY = log(20)  # what is left of a lookalike is mostly more of its design; a hidden true match is a strong one
 SURE_MATCH = log(0.9 / 0.1)
 SURE_COPY = log(0.98 / 0.02)  # people delete copies, so doubt makes a view
 
@@ -84,15 +86,12 @@ def cases(query: Query, image: View, pairs: np.ndarray | None = None) -> Iterato
             yield second
 
 
-def judge(case: Case) -> Verdict:
-    return Verdict(case, shipped_judge().match.weigh(case.evidence) - (EXTRA_LOOK if case.query.extra else 0))
-
-
 def verify(query: Query, image: View, pairs: np.ndarray | None = None) -> Verdict | None:
     """None when too few features agree on anything. `pairs` replaces the tentative ones that sketches would give."""
     best = None
     for case in cases(query, image, pairs):
-        best = stronger(best, judge(case))
+        handicap = (EXTRA_LOOK if query.extra else 0) + (SECOND_TRY if best else 0)
+        best = stronger(best, Verdict(case, shipped_judge().match.weigh(case.evidence) - handicap))
         if best and best.verified:
             break
     return best
