@@ -15,7 +15,8 @@ EVEN = (0.4, 1.04)
 # The part of a difference that follows the picture's own texture: positive for a blur or for denoising, and below
 # -0.2 for compression. Grain has none.
 UNRELATED = (-0.12, 0.05)
-SHARPENED = 0.28  # log of a ratio of power. Bilinear enlargement leaves its source up to 0.26 ahead
+# Logs of a ratio of power. Bilinear enlargement leaves its source about 0.2 ahead; only a blur gives over 1.5.
+SHARPENED = (0.28, 1.5)
 
 
 class Retouching(NamedTuple):
@@ -30,10 +31,13 @@ def find_retouching(coarse: Plane, fine: Plane, homography: np.ndarray) -> Retou
     if min(shared.shape) < CELL or (cells := _cell_means(shared) > 0.999).sum() < FEWEST_CELLS:
         return Retouching(False, False, False)
     textures = [values - _blur(values, 2) for values in (ours, theirs)]
+    crisper = _crispness(ours, cells) - _crispness(theirs, cells)
+    # Grain leaves middling detail alone. The texture that a strong blur takes out can pass for it in every other way.
+    is_level = abs(crisper) < SHARPENED[0]
     return Retouching(
-        _has_grain(textures[0], textures[1], cells),
-        _has_grain(textures[1], textures[0], cells),
-        _crispness(ours, cells) - _crispness(theirs, cells) > SHARPENED,
+        is_level and _has_grain(textures[0], textures[1], cells),
+        is_level and _has_grain(textures[1], textures[0], cells),
+        SHARPENED[0] < crisper < SHARPENED[1],
     )
 
 

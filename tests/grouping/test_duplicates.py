@@ -98,6 +98,13 @@ def test_a_noisy_original_comes_before_its_smoothed_copy(found, photos, edit):
     assert found() == [["original.jpg", "copy.jpg"]]
 
 
+def test_the_texture_that_a_strong_blur_removes_is_not_grain(found, photos):
+    gravel = Image.fromarray(data.gravel())
+    save(photos / "original.jpg", gravel)
+    save(photos / "copy.jpg", gravel.filter(ImageFilter.GaussianBlur(3)), quality=50)
+    assert found() == [["original.jpg", "copy.jpg"]]
+
+
 @pytest.mark.parametrize("files_are_gone", [False, True])
 def test_a_collage_joins_nothing_and_is_not_waste(index, photos, files_are_gone):
     for name, seed in (("a", 1), ("b", 2)):
