@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from retrieval.errors import ArgumentError
+from retrieval.counts import as_count
 from retrieval.grouping.collection import Image, Work, components, join, read_images
 from retrieval.paths import AnyPath, as_prefix, canonical
 from retrieval.store import Store
@@ -55,8 +55,7 @@ def find_pairs(
 ) -> Pairs:
     from retrieval.grouping.links import Links
 
-    if isinstance(top, bool) or not hasattr(top, "__index__") or top < 1:
-        raise ArgumentError(f"top must be a whole number of at least 1, not {top!r}")
+    top = as_count(top, "top")
     folder = None if root is None else canonical(root)
     images = read_images(store, folder)
     folder = folder or _common_folder(images.values())
