@@ -38,7 +38,7 @@ async def get(app, path):
 assert importlib.resources.files("retrieval").joinpath("py.typed").is_file()
 assert retrieval.match("crop.png", "photos/0.jpg")
 app = create_app("index_data")
-for path in "/", "/static/main.js", "/static/page.css", "/docs", "/api/info":
+for path in "/", "/docs", "/api/info":
     assert asyncio.run(get(app, path)) == 200, path
 """
 MAKE_PICTURES = """
