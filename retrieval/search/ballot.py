@@ -16,6 +16,9 @@ from retrieval.store import Snapshot
 CELL_SIZE = 80  # entries: the forest is walked just deep enough for this, so a scan costs the same at any size
 LARGE = 30_000_000  # features. Beyond this the scan mostly waits for memory, and threads can wait side by side
 MOST_THREADS = 4
+# In a library of pages and screenshots, the cells of letters are hundreds of times too long, so a feature that repeats
+# this often in the query does not vote. True lengths would be a surer guide, but they depend on removals and sharding.
+COMMON, FEWEST_VOTERS = 16, 300
 USUAL_BITS = 16  # of a cell at a few thousand images, the size that the plans are made for
 
 
@@ -36,6 +39,7 @@ class Ballot:
 
     def vote(self, query: Query, probes: int) -> np.ndarray:
         """(slots,) float32, 0 for those that are not allowed."""
+        query = query.best(max(int(np.count_nonzero(query.repeats < COMMON)), FEWEST_VOTERS))
         count = len(query.vectors)
         shares = [slice(count * i // self.threads, count * (i + 1) // self.threads) for i in range(self.threads)]
         parts = ordered_map(partial(self._neighbours, query, probes), shares, self.threads)

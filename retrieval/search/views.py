@@ -90,9 +90,14 @@ class Query(View):
     descriptors: np.ndarray  # (n, 128) float32
     vectors: np.ndarray  # (n, d) float32, for the quantiser
     masks: np.ndarray  # (n, 2) uint64: the bits of each sketch that can be trusted
-    weights: np.ndarray  # (n,) float32: what each feature's vote is worth
+    repeats: np.ndarray  # (n,) int32: how many of the picture's features are like each, itself included
     placement: np.ndarray  # (3, 3): from the picture's pixels to the frames' coordinates
     cells: np.ndarray | None = None  # known exactly for stored features, whose descriptors are a guess
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """What each vote is worth. Letters, bricks and windows would outvote everything else (Jégou et al. 2009)."""
+        return ((self.frames[:, SCALE] / self.unit) ** COARSE_BIAS / np.sqrt(self.repeats)).astype(np.float32)
 
     @property
     def extra(self) -> bool:
@@ -104,8 +109,8 @@ class Query(View):
         angles = features.frames[:, 3]
         frames = np.column_stack([features.frames[:, :3], np.cos(angles), np.sin(angles)])
         sketches, vectors, masks = _encode(model, features.descriptors)
-        weights = _weigh(View(picture, frames, sketches))
-        return Query(picture, frames, sketches, features.descriptors, vectors, masks, weights, placement)
+        repeats = _repeats(View(picture, frames, sketches))
+        return Query(picture, frames, sketches, features.descriptors, vectors, masks, repeats, placement)
 
     @staticmethod
     def stored(model: Model, picture: Fingerprint, rows: np.ndarray | slice = slice(None)) -> Query:
@@ -113,23 +118,23 @@ class Query(View):
         view = View(picture, whole.frames[rows], whole.sketches[rows])
         descriptors = model.guess_descriptors(view.sketches, cells)
         _, vectors, masks = _encode(model, descriptors)
-        return Query(picture, view.frames, view.sketches, descriptors, vectors, masks, _weigh(view), np.eye(3), cells)
+        return Query(picture, view.frames, view.sketches, descriptors, vectors, masks, _repeats(view), np.eye(3), cells)
 
     def mirrored(self, model: Model) -> Query:
         frames, descriptors = self.frames * np.array([-1, 1, 1, -1, 1], np.float32), self.descriptors.take(MIRROR, 1)
         sketches, vectors, masks = _encode(model, descriptors)
         placement = np.diag([-1.0, 1, 1]) @ self.placement
-        return Query(self.picture, frames, sketches, descriptors, vectors, masks, self.weights, placement)
+        return Query(self.picture, frames, sketches, descriptors, vectors, masks, self.repeats, placement)
 
     def best(self, count: int) -> Query:
         """The `count` features whose votes are worth most. They hide repetition, which misleads the judge."""
         if len(self.frames) <= count:
             return self
         rows = np.sort(np.argsort(-self.weights, kind="stable")[:count])
-        arrays = self.frames, self.sketches, self.descriptors, self.vectors, self.masks, self.weights
-        frames, sketches, descriptors, vectors, masks, weights = (array.take(rows, 0) for array in arrays)
+        arrays = self.frames, self.sketches, self.descriptors, self.vectors, self.masks, self.repeats
+        frames, sketches, descriptors, vectors, masks, repeats = (array.take(rows, 0) for array in arrays)
         cells = None if self.cells is None else self.cells[rows]
-        return Query(self.picture, frames, sketches, descriptors, vectors, masks, weights, self.placement, cells)
+        return Query(self.picture, frames, sketches, descriptors, vectors, masks, repeats, self.placement, cells)
 
 
 def _encode(model: Model, descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -140,7 +145,5 @@ def _encode(model: Model, descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return sketches, vectors, pack_bits(sizes > np.einsum("ij->i", sizes)[:, None] * (DOUBTFUL / sizes.shape[1]))
 
 
-def _weigh(view: View) -> np.ndarray:
-    """Letters, bricks and windows repeat, and would outvote everything else (Jégou et al. 2009)."""
-    repeats = view.count_within(view.sketches, np.full(len(view.sketches), REPEAT, np.int32))
-    return ((view.frames[:, SCALE] / view.unit) ** COARSE_BIAS / np.sqrt(repeats)).astype(np.float32)
+def _repeats(view: View) -> np.ndarray:
+    return view.count_within(view.sketches, np.full(len(view.sketches), REPEAT, np.int32))

@@ -127,8 +127,7 @@ def nearest(
     out = Neighbours(np.empty(count, "u1"), np.zeros(count + 1, "i8"), np.empty(room, "i4"), np.empty(room, "u1"))
     runs = firsts, spans.sketches, spans.owners, spans.lengths
     while (done := _scan(sketches, masks, runs, allowed, *scratch, done, tuple(out))) < count:
-        room *= 2
-        out = out._replace(slots=np.resize(out.slots, room), distances=np.resize(out.distances, room))
+        out = out._replace(slots=np.tile(out.slots, 2), distances=np.tile(out.distances, 2))
     return out._replace(slots=out.slots[: out.starts[-1]], distances=out.distances[: out.starts[-1]])
 
 
