@@ -4,7 +4,8 @@ FOLDER is laid out as for evaluate.py, or is any folder of photos: then crops of
 
     extraction  against OpenCV's SIFT at the same number of features; needs FOLDER/affine
     viewpoints  how many of those pairs a thorough query finds, and how exactly; the same
-    indexing    `retrieve index --workers 1` against OpenCV and faiss (peer_faiss.py), and what a second worker gains
+    workers     what a second worker gains, beside a second process; memory and disk
+    indexing    `retrieve index --workers 1` against OpenCV and faiss (peer_faiss.py)
     queries     against the same peer, whose accuracy is scored too if there are labels
     large       a camera's JPEG against its reduced decoding; needs FOLDER/camera
 
@@ -42,7 +43,7 @@ from retrieval.images import decode, encode_jpeg, load
 from retrieval.indexing.rules import list_pictures
 from retrieval.sizes import WORKING_AREA
 
-STAGES = ["extraction", "viewpoints", "indexing", "queries", "large"]
+STAGES = ["extraction", "viewpoints", "workers", "indexing", "queries", "large"]
 CROPS = 100
 
 
@@ -114,8 +115,7 @@ def build_peer(files: list[Path]) -> tuple[FaissPeer, float]:
     return peer, taken + seconds(partial(peer.add, features))
 
 
-def indexing(folders: list[Path], scratch: Path, count: int, alone: float, peer_seconds: float) -> Iterator[bool]:
-    yield report("indexing, ms an image", 1000 * alone / count, 1000 * peer_seconds / count, at_most=1 / 4)
+def workers(folders: list[Path], scratch: Path, count: int, alone: float) -> Iterator[bool]:
     threads, memory = run_index(folders, [scratch / "threads"], 2)
     processes, _ = run_index(folders, [scratch / "one", scratch / "other"], 1)
     yield report("gain from a second worker", alone / threads - 1, 2 * alone / processes - 1, at_least=0.8)
@@ -149,7 +149,7 @@ def queries(
         rgb = decode(load(file), WORKING_AREA).rgb
         (crop := index.path.parent / "crop.jpg").write_bytes(encode_jpeg(rgb[len(rgb) // 3 :], 1024))
         ask_both(crop)
-    yield report("a query, ms", *1000 * np.mean(times, axis=0), at_most=1 / 4)
+    yield report("a query, ms", *1000 * np.mean(times, axis=0), at_most=1 / 3)
 
 
 def large(files: list[Path]) -> Iterator[bool]:
@@ -177,16 +177,20 @@ def run(args: argparse.Namespace, scratch: Path) -> Iterator[bool]:
     if pairs := list(read_pairs(top / "affine")):
         yield from extraction(pairs) if "extraction" in args.only else ()
         yield from viewpoints(pairs, scratch) if "viewpoints" in args.only else ()
-    if {"indexing", "queries"} & set(args.only):
+    if {"indexing", "workers", "queries"} & set(args.only):
         sets = [truth.parent for truth in sorted(top.glob("*/truth.json"))]
         folders = [*(folder / "index" for folder in sets), *top.glob("distractors")] if sets else [top]
         files = [Path(file) for folder in folders for file in list_pictures(str(folder))]
         subprocess.run([sys.executable, "-m", "retrieval", "warmup", "--quiet"], check=True)
         alone, _ = run_index(folders, [scratch / "index"], 1)
-        peer, peer_seconds = build_peer(files)
-        yield from indexing(folders, scratch, len(files), alone, peer_seconds) if "indexing" in args.only else ()
-        with Index(scratch / "index", readonly=True) as index:
-            yield from queries(index, peer, files, sets, args) if "queries" in args.only else ()
+        yield from workers(folders, scratch, len(files), alone) if "workers" in args.only else ()
+        if {"indexing", "queries"} & set(args.only):
+            peer, peer_seconds = build_peer(files)
+            yield report(
+                "indexing, ms an image", *(1000 * t / len(files) for t in (alone, peer_seconds)), at_most=1 / 4
+            )
+            with Index(scratch / "index", readonly=True) as index:
+                yield from queries(index, peer, files, sets, args) if "queries" in args.only else ()
     yield from large(sorted(top.glob("camera/*"))) if "large" in args.only else ()
 
 

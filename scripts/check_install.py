@@ -134,7 +134,10 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as built:
         run(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT, cwd=Path(built))
-        urls = {"wheel": next(Path(built).glob("*.whl")).as_uri(), "git": f"git+{ROOT.as_uri()}"}
+        urls = {
+            "wheel": next(Path(built).glob("*.whl")).as_uri(),
+            "git": "git+" + ROOT.as_uri().replace("file://", "file://localhost", 1),
+        }
         for python, installer, source in product(args.pythons, args.installers, args.sources):
             with tempfile.TemporaryDirectory() as home:
                 use(install(installer, urls[source], python, args.oldest, Path(home)), Path(home))

@@ -40,7 +40,7 @@ def extract(picture: Path | Image.Image) -> Features:
     image = picture.copy() if isinstance(picture, Image.Image) else Image.open(picture)
     image.thumbnail((SIDE, SIDE))
     keypoints, histograms = cv2.SIFT_create(POINTS).detectAndCompute(np.asarray(image.convert("L")), None)
-    if histograms is None:
+    if not keypoints:
         return Features(np.zeros((0, 2), np.float32), np.zeros((0, 128), np.float32))
     totals = np.maximum(histograms.sum(axis=1, keepdims=True), 1)
     return Features(cv2.KeyPoint_convert(keypoints), np.sqrt(histograms / totals))
