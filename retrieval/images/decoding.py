@@ -137,6 +137,7 @@ def _cut(
 ) -> Pixels:
     """Crop, reduce and turn `image`, whose pixels each cover `scale` (across, down) of a picture of `size`."""
     import numpy as np
+    from PIL.Image import Resampling
 
     from retrieval.images.colour import flatten, to_eight_bits
 
@@ -149,8 +150,10 @@ def _cut(
 
     taken = _time_taken(image)
     image = to_eight_bits(image)
-    if factor > 1 or (right - left, bottom - top) != image.size:
-        image = image.reduce(factor, (left, top, right, bottom))  # unlike `crop`, not under Pillow's pixel limit
+    if factor > 1:
+        image = image.reduce(factor, (left, top, right, bottom))
+    elif (right - left, bottom - top) != image.size:  # `crop`, which `reduce(1)` calls, is under Pillow's pixel limit
+        image = image.resize((right - left, bottom - top), Resampling.NEAREST, (left, top, right, bottom))
     covered = Box(left * across, top * down, image.width * factor * across, image.height * factor * down)
     image = turn_upright(flatten(image), orientation)
     rgb = np.array(image if image.mode == "RGB" else image.convert("RGB"))

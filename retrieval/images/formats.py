@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import importlib
 import re
+import struct
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from PIL import Image
 
 _PNG_DEPTH_OFFSET = 24
+_READ_IN_BLOCKS = ("PNG", "TIFF", "BMP", "PPM", "GIF")  # the others' decoders take the whole file themselves
 _IGNORE_PILLOW = ("ignore", None, Warning, re.compile(r"PIL\."), 0)
 
 
@@ -71,17 +73,20 @@ def needs_extra(format_name: str) -> Iterator[None]:
         raise MissingExtraError(f"{format_name} needs an extra: {get_extra('formats')}") from error
 
 
+def _read_or_fail(read: Callable[[int], bytes], format_name: str | None, size: int) -> bytes:
+    """As an image's `load_read`, this refuses a short file even if the host has set LOAD_TRUNCATED_IMAGES."""
+    with suppress(struct.error):  # a PNG that ends between chunks
+        if data := read(size):
+            return data
+    raise ImageError(f"the {format_name} is truncated: the file ends before the picture does")
+
+
 def open_jpeg(file: IO[bytes]) -> Image.Image:
     from PIL.JpegImagePlugin import jpeg_factory
 
-    def read_or_fail(size: int) -> bytes:
-        if data := file.read(size):
-            return data
-        raise ImageError("the JPEG is truncated: the file ends before the picture does")
-
     image = jpeg_factory(file)
     check_pixels(*image.size, "JPEG")
-    image.load_read = read_or_fail  # type: ignore[assignment]  # even if the host has set LOAD_TRUNCATED_IMAGES
+    image.load_read = partial(_read_or_fail, file.read, "JPEG")  # type: ignore[method-assign]
     return image
 
 
@@ -95,7 +100,12 @@ def open_with_pillow(file: IO[bytes], format_name: str, head: bytes) -> Opened:
         image.info["transparency"] = (image.info["transparency"] & white) * 255 // white
 
     def read() -> Image.Image:
-        image.load()
+        if image.format in _READ_IN_BLOCKS:
+            vars(image)["load_read"] = partial(_read_or_fail, getattr(image, "load_read", file.read), image.format)
+        try:
+            image.load()
+        finally:
+            vars(image).pop("load_read", None)  # a PNG's refers to the image, which would wait for the cycle collector
         return image
 
     draft = partial(image.draft, None) if format_name == "Heif" else None

@@ -269,3 +269,17 @@ def test_pictures_are_told_from_text_without_an_extension(tmp_path):
     assert all(looks(make()) for make in FILES.values())
     assert not any(map(looks, [b"", b"BMW service history, 2019 to 2024", b"P1 is the first priority"]))
     assert not looks_like_picture(str(tmp_path))
+
+
+@pytest.mark.parametrize("format_name", ["PNG", "BMP", "PPM", "GIF", "TIFF"])
+def test_a_file_cut_short_is_refused_though_the_host_lets_pillow_pad_it(format_name, monkeypatch):
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+    data = encoded(RGB, format_name)
+    assert decode(load(data)).rgb.shape == RGB.shape
+    with pytest.raises(ImageError, match="truncated"):
+        decode(load(data[: len(data) * 3 // 4]))
+
+
+def test_a_region_at_full_size_is_not_under_pillows_limit(monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert np.array_equal(decode(load(encoded(RGB, "PNG")), region=(7, 5, 150, 90)).rgb, RGB[5:95, 7:157])
