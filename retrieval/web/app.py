@@ -130,9 +130,16 @@ def _add_route(
 def _add_pages(app: FastAPI, access: Access) -> None:
     words = {"kinds": KINDS, "confidences": CONFIDENCES, "warnings": WARNINGS, "absences": ABSENCES}
     page = Page.build("app.html", APP_SCRIPTS, words=words)
-    schema = app.openapi()  # FastAPI keeps this dictionary, and serves it at /openapi.json
-    schema["components"]["securitySchemes"] = openapi.TOKEN_SCHEME
-    docs = Page.build("docs.html", DOCS_SCRIPTS, schema=schema)
+    describe_routes = app.openapi
+
+    def describe() -> dict[str, Any]:
+        """FastAPI makes its schema anew whenever a route has been added."""
+        schema = describe_routes()
+        schema["components"]["securitySchemes"] = openapi.TOKEN_SCHEME
+        return schema
+
+    app.openapi = describe  # type: ignore[method-assign]
+    docs = Page.build("docs.html", DOCS_SCRIPTS, schema=describe())
 
     async def show_page(request: Request) -> Response:
         return page.response(access.has_token(request.headers))

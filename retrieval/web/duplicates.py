@@ -90,6 +90,7 @@ class DuplicateFinder:
         self.lane.finish()
         for run in self._runs.values():
             run.stop()
+        self._runs.clear()
 
     def _look(self, given: parameters.Duplicates, arrived: float) -> Response:
         ask = Ask(given.mode, given.under, tuple(given.keep))

@@ -5,13 +5,14 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
 
 from starlette.exceptions import HTTPException
 
 from retrieval.web.responses import RETRY_SOON
 
-WAITING_PLACES = 32  # about a second of searches; a waiting upload holds at most 1 MiB of memory, the rest is on disk
+WAITING_PLACES = 32  # about a second of searches; a waiting file holds at most 1 MiB of memory, the rest is on disk
 
 Result = TypeVar("Result")
 
@@ -20,7 +21,8 @@ class Lane:
     """Threads for one kind of work, so that a screen of thumbnails does not hold up a search."""
 
     def __init__(self, threads: int) -> None:
-        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="retrieval-web")
+        self._new_pool = partial(ThreadPoolExecutor, threads, thread_name_prefix="retrieval-web")
+        self._pool = self._new_pool()
         self._places = threading.BoundedSemaphore(threads + WAITING_PLACES)
 
     @contextmanager
@@ -39,3 +41,4 @@ class Lane:
     def finish(self) -> None:
         """Wait for running work, which must not outlive the index."""
         self._pool.shutdown(cancel_futures=True)
+        self._pool = self._new_pool()  # the app may be started again; until then, this has no threads

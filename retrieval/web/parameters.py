@@ -19,7 +19,8 @@ from retrieval.results import Effort
 MAX_ITEMS = 1000  # in one answer
 MAX_FIELDS = 16
 LARGEST_PREVIEW = 2048
-FORM_TYPES = ("multipart/form-data", "application/x-www-form-urlencoded")
+MAX_PLAIN_FORM = 1 << 20  # bytes, as Starlette allows a multipart field
+MULTIPART_FORM, PLAIN_FORM = "multipart/form-data", "application/x-www-form-urlencoded"
 SEND_A_FORM = "send options in the URL or a form, and pictures as multipart files, as curl -F image=@photo.jpg does"
 
 
@@ -160,12 +161,34 @@ class Preview(Parameters):
 Given = TypeVar("Given", bound=Parameters)
 
 
+def _parse_pairs(encoded: bytes, most: int | None = None) -> list[tuple[str, str]]:
+    return parse_qsl(encoded.decode(errors="surrogateescape"), True, errors="surrogateescape", max_num_fields=most)
+
+
+async def _read_plain_form(request: Request) -> FormData:
+    """Starlette would take the unescaped UTF-8 of `curl -d` for Latin-1."""
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_PLAIN_FORM:
+            raise ArgumentError(f"the form is too long; {SEND_A_FORM}")
+    try:
+        return FormData([*_parse_pairs(bytes(body), MAX_FIELDS)])
+    except ValueError:
+        raise ArgumentError(f"the form has too many fields; {SEND_A_FORM}") from None
+
+
 @asynccontextmanager
 async def _read_form(request: Request) -> AsyncIterator[FormData]:
     """Starlette takes any other body for an empty form, which would drop options sent as JSON without a word."""
-    headers = request.headers
-    if headers.get("content-length", "0") != "0" and not headers.get("content-type", "").lower().startswith(FORM_TYPES):
-        raise ArgumentError(f"the body is not a form; {SEND_A_FORM}")
+    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if kind == PLAIN_FORM:
+        yield await _read_plain_form(request)
+        return
+    if kind != MULTIPART_FORM:
+        async for chunk in request.stream():  # a chunked body declares no length
+            if chunk:
+                raise ArgumentError(f"the body is not a form; {SEND_A_FORM}")
     try:
         form = await request.form(max_files=MAX_FIELDS, max_fields=MAX_FIELDS)
     except HTTPException as error:
@@ -181,7 +204,7 @@ async def _read_form(request: Request) -> AsyncIterator[FormData]:
 @asynccontextmanager
 async def read_parameters(request: Request, model: type[Given]) -> AsyncIterator[Given]:
     """The request's values, checked. Uploads stay open until the block ends."""
-    query = parse_qsl(request.scope["query_string"].decode(errors="surrogateescape"), True, errors="surrogateescape")
+    query = _parse_pairs(request.scope["query_string"])
     async with _read_form(request) as form:
         values: dict[str, Any] = {}
         for spelling, value in [*query, *form.multi_items()]:

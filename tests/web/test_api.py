@@ -1,3 +1,4 @@
+import asyncio
 import io
 import json
 import os
@@ -226,3 +227,32 @@ def test_a_wrong_route_or_method_points_to_the_list_of_routes(serve, library):
     for path, status in (("/query", 404), ("/api/query", 405)):
         response = serve().get(path)
         assert (response.status_code, "/docs" in response.json()["error"]) == (status, True)
+
+
+def test_the_schema_names_the_token(serve):
+    schema = serve().get("/openapi.json").json()
+    assert [scheme["scheme"] for scheme in schema["components"]["securitySchemes"].values()] == ["bearer"]
+
+
+def test_a_chunked_body_that_is_no_form_is_refused(serve):
+    response = serve().request("GET", "/api/images", content=iter([b'{"limit": 1}']))
+    assert (response.status_code, "not a form" in response.json()["error"]) == (400, True)
+
+
+def test_a_plain_form_is_read_as_a_url_is(serve, index):
+    index.add(b"P5 2 2 255\n\0\0\0\0", "été")
+    client, as_curl_sends_it = serve(), {"Content-Type": "application/x-www-form-urlencoded"}
+    for body in ("id=été".encode(), b"id=%C3%A9t%C3%A9"):
+        assert client.request("GET", "/api/image", content=body, headers=as_curl_sends_it).json().get("id") == "été"
+    too_long = client.request("GET", "/api/image", content=b"id=" + b"x" * 2**21, headers=as_curl_sends_it)
+    assert too_long.status_code == 400
+
+
+def test_an_app_serves_again_after_it_was_shut_down(serve, index):
+    async def start_and_stop():
+        async with app.router.lifespan_context(app):
+            pass
+
+    app = create_app(index)
+    asyncio.run(start_and_stop())
+    assert serve(app).get("/api/info").json()["images"] == 0
