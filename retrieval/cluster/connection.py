@@ -39,6 +39,8 @@ class Connection:
             raise ArgumentError(
                 f"a cluster is named by its scheduler's address, as in tcp://head:8786, not {cluster!r}"
             )
+        if getattr(cluster, "asynchronous", False):  # its calls would return coroutines, on a loop that we block
+            raise ArgumentError("an asynchronous Dask client or cluster cannot be used; give its scheduler's address")
         self.timeout, self._is_own = timeout, not isinstance(cluster, Client)
         try:
             seconds = min(timeout, CONNECT_SECONDS)

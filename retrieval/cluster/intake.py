@@ -94,7 +94,8 @@ class ClusterIntake(Intake):
         """A task may take as long as it needs, while there is a worker to run it."""
         while True:
             try:
-                return future.result(timeout=POLL_SECONDS)
+                future.exception(timeout=POLL_SECONDS)  # only waits: a `result` that times out abandons its transfer
+                return future.result(timeout=self._connection.timeout)
             except TimeoutError:
                 if future.status == "error":
                     raise

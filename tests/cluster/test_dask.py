@@ -1,5 +1,6 @@
 """On a real cluster of processes."""
 
+import asyncio
 import os
 import shutil
 import socket
@@ -12,6 +13,7 @@ from retrieval import ArgumentError, ClusterError, Index, Shards, StoreError
 from retrieval.cluster import connection, host, intake, remote
 from retrieval.cluster.union import Union
 from retrieval.indexing import intake as local_intake
+from retrieval.store import Store
 from tests.cluster.collection import local_cluster
 from tests.scenes import edited, fill, jpeg, write
 
@@ -169,3 +171,28 @@ def test_one_path_must_mean_one_index():
     assert len(remote._holders("/s", survey(b"same", b"same") | {"idle": {}})) == 2
     with pytest.raises(StoreError, match="path of its own"):
         remote._holders("/s", survey(b"one", b"another"))
+
+
+def test_a_result_that_is_slow_to_travel_is_fetched_once(client, index, monkeypatch):
+    fetch, fetches = client._gather_remote, []
+
+    async def slowly(*arguments):
+        fetches.append(reply := await fetch(*arguments))
+        await asyncio.sleep(0.3 if len(fetches) < 3 else 0)
+        return reply
+
+    monkeypatch.setattr(client, "_gather_remote", slowly)
+    monkeypatch.setattr(intake, "POLL_SECONDS", 0.05)
+    with Store(index.path) as store:
+        taking = intake.ClusterIntake(store, connection.Connection(client))
+        assert (taking._result(client.submit(abs, -3)), len(fetches)) == (3, 1)
+
+
+def test_an_asynchronous_client_is_refused_with_advice(client, index):
+    async def open_shards():
+        address = client.scheduler.address
+        async with distributed.Client(address, asynchronous=True, set_as_default=False) as awaited:
+            Shards([index.path], cluster=awaited)
+
+    with pytest.raises(ArgumentError, match="asynchronous"):
+        asyncio.run(open_shards())
