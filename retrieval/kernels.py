@@ -1,6 +1,9 @@
 """How loops are compiled, and the machine instructions that numba has no name for."""
 
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 from llvmlite import ir
@@ -11,6 +14,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic  # callers do not pass the typing context
 
+COMPILED_PACKAGES = ("features", "geometry", "matching", "neighbours", "search", "store")
+
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -20,8 +25,19 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+@cache
+def _source_digest() -> str:
+    package = Path(__file__).parent
+    files = [Path(__file__), package / "fingerprint.py"]
+    files += [file for name in COMPILED_PACKAGES for file in sorted((package / name).glob("*.py"))]
+    return f"{zlib.crc32(b''.join(file.read_bytes() for file in files)):08x}"
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk where that is possible."""
+    # numba's cache notices a change to this function's file, but not to a callee or a constant elsewhere. The name
+    # is part of the cache file's, so an upgrade never runs the code of an earlier version.
+    function.__qualname__ += f"_{_source_digest()}"
     try:
         return cast(Function, njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # neither the package's folder nor the user's cache is writable
@@ -63,3 +79,17 @@ def load(_: Any, kind: Any, address: Any, position: Any) -> Any:
         return builder.load(builder.gep(first, [args[2]]), align=1)
 
     return kind.dtype(kind, types.int64, types.int64), emit
+
+
+@intrinsic
+def bytes_at_most(_: Any, address: Any, limit: Any) -> Any:
+    """A uint64 with a bit for each of the 64 bytes at an address that is no greater than a uint8."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), 64)
+        values = builder.load(builder.inttoptr(args[0], vector.as_pointer()), align=1)
+        first = builder.insert_element(vector(None), args[1], ir.IntType(32)(0))
+        limits = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), 64)(None))
+        return builder.bitcast(builder.icmp_unsigned("<=", values, limits), ir.IntType(64))
+
+    return types.uint64(types.int64, types.uint8), emit

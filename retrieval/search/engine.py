@@ -26,6 +26,7 @@ CROWD = 24  # this many matches take up much of each feature's neighbours, so th
 CHANCE_RANK, STANDS_OUT = 30, 1.5  # the votes at that rank are taken for chance, and that multiple of them is not
 PROMISING_MISS = 1 / 4  # of a failure: lookalikes stand out too, and the true match may be just behind them
 CLIFF = 0.15  # of the votes of the last match
+SEVERAL = 4
 SURE = 0.9  # the confidence that ends the search for a first answer
 COLOUR_WEIGHT, COLOURED = 1.5, 100  # how many candidates are reordered by their colours, and how strongly
 
@@ -59,7 +60,9 @@ class Search:
         self.look(subject.mirrored, plan.mirror)
         if plan.deeper and not self.answered():
             self.look(subject.upright, plan.deeper)
-        tilts = subject.tilted(plan.tilts)
+        # Several lookalikes that line up well show that the query is not slanted.
+        upright = plan.thrifty and sum(doubt.settled for doubt in self.doubts.values()) >= SEVERAL
+        tilts = subject.tilted(0 if upright else plan.tilts)
         while (plan.exhaustive or not self.answered()) and (tilted := next(tilts, None)):
             self.look(tilted, plan.tilted)
         if plan.exhaustive or not self.answered():
@@ -157,7 +160,9 @@ class Search:
                 lent += votes
                 best_lender[votes > best_votes], best_votes = slot, np.maximum(votes, best_votes)
             together = (self.votes + lent) * self.ballot.allowed * (lent > 0)
-            self.walk(together, follow, plan.look.patience * min(1, len(lenders) / 4), self.wanted - len(self.matches))
+            patience = plan.look.patience * min(1, len(lenders) / 4)
+            if not self.walk(together, follow, patience, self.wanted - len(self.matches)) and self.plan.thrifty:
+                break
         self.votes += lent
 
     def by_strength(self) -> list[int]:

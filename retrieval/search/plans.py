@@ -36,20 +36,31 @@ class Plan(NamedTuple):
     exhaustive: bool = False  # take every look, answered or not
 
 
-_NORMAL = Plan(Look(8, 2), Look(3, 0.25), Expansion(3, 2, 800, Look(4, 1)), Look(16, 6, GROWTH), tilts=2, near_misses=2)
-_PLANS = {
-    "fast": Plan(Look(8, 2), Look(2, 0.25)),
-    "normal": _NORMAL,
-    "thorough": Plan(
-        Look(48, 30, GROWTH), Look(16, 6), Expansion(6, 16, 2000, Look(16, 30)), None, 10, Look(16, 6), 8, False, True
-    ),
-}
-_FOR_LONG_LISTS = {
-    "normal": _NORMAL._replace(
-        first=Look(24, 12, GROWTH), expansion=Expansion(5, 12, 1600, Look(10, 12, GROWTH)), deeper=None, thrifty=False
-    )
-}
+_FAST = Plan(first=Look(5, 1.5), mirror=Look(2, 0.25))
+_NORMAL = _FAST._replace(
+    expansion=Expansion(rounds=2, lenders=1, features=600, look=Look(4, 2)),
+    deeper=Look(14, 4, GROWTH),
+    tilts=2,
+    near_misses=2,
+)
+_LONG = _NORMAL._replace(
+    first=Look(24, 12, GROWTH),
+    mirror=Look(3, 1),
+    expansion=Expansion(rounds=5, lenders=12, features=1600, look=Look(10, 12, GROWTH)),
+    deeper=None,
+    thrifty=False,
+)
+_THOROUGH = Plan(
+    first=Look(48, 30, GROWTH),
+    mirror=Look(16, 6),
+    expansion=Expansion(rounds=6, lenders=16, features=2000, look=Look(16, 30)),
+    tilts=10,
+    tilted=Look(16, 6),
+    near_misses=8,
+    thrifty=False,
+    exhaustive=True,
+)
 
 
 def plan_for(effort: Effort, top: int = 1) -> Plan:
-    return _FOR_LONG_LISTS.get(effort, _PLANS[effort]) if top > LONG_LIST else _PLANS[effort]
+    return {"fast": _FAST, "normal": _LONG if top > LONG_LIST else _NORMAL, "thorough": _THOROUGH}[effort]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.kernels import Number, kernel, load, popcount, prefetch, subroutine
+from retrieval.kernels import bytes_at_most, kernel, load, popcount, prefetch, subroutine
 from retrieval.store import Snapshot
 
 # Distances count the trusted bits that differ, of about 81.
@@ -12,6 +12,7 @@ NEIGHBOURS = 48  # a vote says how much nearer an image is than the neighbour of
 FAR = 24  # about one unrelated feature in 150 is nearer
 NEAR = 4  # always worth a vote, so that a crowd of copies cannot silence itself
 EXCLUDED = 255
+STRIDE = 64  # distances compared at once
 SPANS_AHEAD, BYTES_AHEAD = 4, 2048  # the scan waits on memory, not on arithmetic
 
 
@@ -48,21 +49,25 @@ def find_edge(distances: np.ndarray, count: int, highest: int) -> int:
 @subroutine
 def _look_up(
     distances: np.ndarray, count: int, reach: int, owners: np.ndarray, lengths: np.ndarray, span: int, found: np.ndarray
-) -> Number:
+) -> int:
     """Write the place (row 0) and the slot (row 1) of each entry within `reach`; its runs begin at `span`."""
-    kept = np.uint64(0)
-    for i in range(count):
-        found[0, kept] = i
-        kept += np.uint64(distances[i] <= reach)
+    for i in range(STRIDE):
+        distances[count + i] = EXCLUDED
+    kept, one = 0, np.uint64(1)
+    for start in range(0, count, STRIDE):
+        within = bytes_at_most(np.int64(distances.ctypes.data) + start, np.uint8(reach))
+        while within:
+            found[0, kept] = start + popcount(~within & (within - one))
+            kept, within = kept + 1, within & (within - one)
     first = 0
-    for k in range(np.int64(kept)):
+    for k in range(kept):
         while found[0, k] >= first + lengths[span]:
             first, span = first + lengths[span], span + 1
         found[1, k] = owners[span] + 4 * (found[0, k] - first)
         prefetch(found[1, k])
-    for k in range(np.int64(kept)):
+    for k in range(kept):
         found[1, k] = load(np.uint32, found[1, k], 0) >> 8
-    return np.int64(kept)
+    return kept
 
 
 @kernel
@@ -121,7 +126,7 @@ def nearest(
     count, probes = cells.shape
     spans = snapshot.spans(cells.ravel(), width)
     firsts = np.ascontiguousarray(spans.starts[::probes])
-    longest = np.diff(np.concatenate([[0], np.cumsum(spans.lengths)])[firsts]).max(initial=0) + 1
+    longest = np.diff(np.concatenate([[0], np.cumsum(spans.lengths)])[firsts]).max(initial=0) + STRIDE
     scratch = np.empty(longest, np.uint8), np.empty((2, longest), np.int64)
     room, done = 2 * NEIGHBOURS * (count + 1), 0
     out = Neighbours(np.empty(count, "u1"), np.zeros(count + 1, "i8"), np.empty(room, "i4"), np.empty(room, "u1"))
