@@ -54,7 +54,7 @@ def plot(results: Results, path: Path) -> None:
         "Queries with a false match, %": {"all sets": false_share},
         "Anonymous memory, MB": {name: read(name, "anonymous_mb") for name in ("indexing", "query")},
         "Disk, MB": {"index": read("index", "disk_mb")},
-        "Indexing, images a second": {kind: rate(kind) for kind in ("photos", "extracted")},
+        "Indexing, images a CPU second": {kind: rate(kind, "per_cpu_second") for kind in ("photos", "extracted")},
         "Writing alone, images a second": {"synthesised": rate("synthesised")},
     }
     extracted, synthesised = (series(results, rate(kind)) for kind in ("extracted", "synthesised"))
