@@ -10,7 +10,7 @@ from retrieval.geometry.transforms import transform_points
 from retrieval.images import Source
 from retrieval.results import Effort, Hit
 from retrieval.search.hits import Doubt, Match, candidate_hit, identical_match, verified_hit
-from retrieval.search.options import Options
+from retrieval.search.options import check_effort
 from retrieval.search.pairing import pair_up as pair_by_sketches
 from retrieval.search.plans import plan_for
 from retrieval.search.subject import Subject
@@ -39,7 +39,8 @@ def compare(
     a: Source | Subject, b: Source | Subject, effort: Effort = "normal", pair_up: PairUp | None = None
 ) -> Comparison:
     """The result for B, with A as the query. `pair_up` replaces the pairing of features by their sketches."""
-    plan = plan_for(Options(effort=effort).effort)
+    check_effort(effort)
+    plan = plan_for(effort)
     subject, other = (read_subject(side) if isinstance(side, Source) else side for side in (a, b))
     image = other.upright
 

@@ -26,8 +26,11 @@ CROWD = 24  # this many matches take up much of each feature's neighbours, so th
 CHANCE_RANK, STANDS_OUT = 30, 1.5  # the votes at that rank are taken for chance, and that multiple of them is not
 PROMISING_MISS = 1 / 4  # of a failure: lookalikes stand out too, and the true match may be just behind them
 CLIFF = 0.15  # of the votes of the last match
-SEVERAL = 4
+SEVERAL = 4  # lookalikes that line up well, which show that the query is not slanted
 SURE = 0.9  # the confidence that ends the search for a first answer
+ENOUGH_LENDERS = 4  # fewer get a share of the patience: their votes are mostly chance
+DOUBT_WEIGHT = 20  # times its votes are added for a candidate that was all but verified
+HALF_SCORE = 1000  # the weight that scores 0.5; it only maps candidates' weights below the matches' scores
 COLOUR_WEIGHT, COLOURED = 1.5, 100  # how many candidates are reordered by their colours, and how strongly
 
 
@@ -60,7 +63,6 @@ class Search:
         self.look(subject.mirrored, plan.mirror)
         if plan.deeper and not self.answered():
             self.look(subject.upright, plan.deeper)
-        # Several lookalikes that line up well show that the query is not slanted.
         upright = plan.thrifty and sum(doubt.settled for doubt in self.doubts.values()) >= SEVERAL
         tilts = subject.tilted(0 if upright else plan.tilts)
         while (plan.exhaustive or not self.answered()) and (tilted := next(tilts, None)):
@@ -160,7 +162,7 @@ class Search:
                 lent += votes
                 best_lender[votes > best_votes], best_votes = slot, np.maximum(votes, best_votes)
             together = (self.votes + lent) * self.ballot.allowed * (lent > 0)
-            patience = plan.look.patience * min(1, len(lenders) / 4)
+            patience = plan.look.patience * min(1, len(lenders) / ENOUGH_LENDERS)
             if not self.walk(together, follow, patience, self.wanted - len(self.matches)) and self.plan.thrifty:
                 break
         self.votes += lent
@@ -181,8 +183,8 @@ class Search:
             picture, doubt = self.snapshot.fingerprint(slot), self.doubts.get(slot)
             weight = float(self.votes[slot]) * np.exp(COLOUR_WEIGHT * palette_likeness(ours, palette(picture)))
             if doubt:
-                weight *= 1 + 20 * np.exp(doubt.log_odds / 2)
-            found.append(Found(slot, candidate_hit(*picture.size, round(weight / (weight + 1000), 6), doubt)))
+                weight *= 1 + DOUBT_WEIGHT * np.exp(doubt.log_odds / 2)
+            found.append(Found(slot, candidate_hit(*picture.size, round(weight / (weight + HALF_SCORE), 6), doubt)))
         return sorted(found, key=lambda candidate: -candidate.hit.score)[:count]
 
 

@@ -13,6 +13,11 @@ if TYPE_CHECKING:
     import numpy as np
 
 
+def check_effort(effort: object) -> None:
+    if effort not in get_args(Effort):
+        raise ArgumentError(f"effort must be fast, normal or thorough, not {effort!r}")
+
+
 @dataclass(frozen=True, eq=False)
 class Options:
     top: int = 10
@@ -24,5 +29,4 @@ class Options:
     threads: int = 1  # that may share the scan of a large index; the answer does not depend on it
 
     def __post_init__(self) -> None:
-        if self.effort not in get_args(Effort):
-            raise ArgumentError(f"effort must be fast, normal or thorough, not {self.effort!r}")
+        check_effort(self.effort)
