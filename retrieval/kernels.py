@@ -28,7 +28,7 @@ _OPTIONS: dict[str, Any] = {
 @cache
 def _source_digest() -> str:
     package = Path(__file__).parent
-    files = [Path(__file__), package / "fingerprint.py"]
+    files = [Path(__file__), package / "fingerprint.py", package / "instructions.py"]
     files += [file for name in COMPILED_PACKAGES for file in sorted((package / name).glob("*.py"))]
     return f"{zlib.crc32(b''.join(file.read_bytes() for file in files)):08x}"
 

@@ -6,7 +6,7 @@ Points are handled LANES at a time and the innermost loop always runs across the
 import numpy as np
 
 from retrieval.features.pyramid import BASE_SIGMA, LEVELS, Pyramid
-from retrieval.kernels import Number, kernel, load, subroutine
+from retrieval.kernels import Number, kernel, load, popcount, subroutine
 
 LANES = 32
 DIMENSIONS = 128
@@ -32,10 +32,10 @@ def _window() -> np.ndarray:
 
 
 def _series() -> np.ndarray:
-    """(ANGLES, 2 * HARMONICS + 1): evaluates the series, tapered so that it does not ring."""
-    order = np.arange(1, HARMONICS + 1)
-    phase, taper = np.outer(np.arange(ANGLES) * 2 * np.pi / ANGLES, order), 2 * np.exp(-((order * 0.25) ** 2) / 2)
-    return np.column_stack([taper * np.cos(phase), taper * np.sin(phase), np.ones(ANGLES)]).astype("f4")
+    """Evaluates the series, tapered so that it does not ring, at ANGLES angles and one more on either side."""
+    order, angles = np.arange(1, HARMONICS + 1), np.arange(-1, ANGLES + 1) % ANGLES
+    phase, taper = np.outer(angles * 2 * np.pi / ANGLES, order), 2 * np.exp(-((order * 0.25) ** 2) / 2)
+    return np.column_stack([taper * np.cos(phase), taper * np.sin(phase), np.ones(len(angles))]).astype("f4")
 
 
 def _pooling() -> np.ndarray:
@@ -89,18 +89,34 @@ def _sample(pixels: np.ndarray, sites: np.ndarray, first: int, side: int, patch:
 
 @subroutine
 def _gradient(patch: np.ndarray, side: int, j: int, i: int, k: int) -> tuple[float, float]:
-    above = (j * side + i + 1) * LANES + k
-    row, left = side * LANES, above + (side - 1) * LANES
-    return patch[left + 2 * LANES] - patch[left], patch[above + 2 * row] - patch[above]
+    """Unsigned indices spare the test for negative ones, which would turn plain loads into gathers."""
+    above, row, column = np.uint64((j * side + i + 1) * LANES) + np.uint64(k), np.uint64(side * LANES), np.uint64(LANES)
+    return patch[above + row + column] - patch[above + row - column], patch[above + row + row] - patch[above]
+
+
+@subroutine
+def _mark_peaks(histograms: np.ndarray, highest: np.ndarray, peaks: np.ndarray) -> None:
+    """Set a bit in each lane's word of `peaks` for each angle that is a peak and nearly the highest."""
+    for k in range(LANES):
+        highest[k], peaks[k] = 0, 0
+    for angle in range(ANGLES):
+        for k in range(LANES):
+            highest[k] = max(highest[k], histograms[angle + 1, k])
+    for angle in range(ANGLES):
+        for k in range(LANES):
+            left, top, right = histograms[angle, k], histograms[angle + 1, k], histograms[angle + 2, k]
+            peaks[k] |= np.int64((top > left) & (top >= right) & (top >= np.float32(SECOND_PEAK) * highest[k])) << angle
 
 
 @kernel
-def _orientation_histograms(pixels: np.ndarray, sites: np.ndarray, out: np.ndarray) -> None:
-    """out: (batches, ANGLES, LANES), the smoothed density of gradient angles around each site."""
-    side = ORIENTATION_GRID + 2
+def _orient(pixels: np.ndarray, sites: np.ndarray, sources: np.ndarray, angles: np.ndarray) -> int:
+    """Write the site and the angle of each peak in the smoothed density of gradient angles, and count them."""
+    side, count = ORIENTATION_GRID + 2, 0
     patch, sums = np.empty(side * side * LANES, np.float32), np.empty((2 * HARMONICS + 1) * LANES, np.float32)
-    for batch in range(len(out)):
-        _sample(pixels, sites, batch * LANES, side, patch)
+    histograms, highest = np.empty((ANGLES + 2, LANES), np.float32), np.empty(LANES, np.float32)
+    peaks = np.empty(LANES, np.int64)
+    for first in range(0, len(sites), LANES):
+        _sample(pixels, sites, first, side, patch)
         for k in range(len(sums)):
             sums[k] = 0
         for j in range(ORIENTATION_GRID):
@@ -115,12 +131,20 @@ def _orientation_histograms(pixels: np.ndarray, sites: np.ndarray, out: np.ndarr
                         sums[order * LANES + k] += real
                         sums[(HARMONICS + order) * LANES + k] += imaginary
                         real, imaginary = real * cos - imaginary * sin, real * sin + imaginary * cos
-        for angle in range(ANGLES):
+        for angle in range(ANGLES + 2):
             for k in range(LANES):
                 total = np.float32(0)
                 for term in range(2 * HARMONICS + 1):
                     total += _SERIES[angle, term] * sums[term * LANES + k]
-                out[batch, angle, k] = total
+                histograms[angle, k] = total
+        _mark_peaks(histograms, highest, peaks)
+        for k in range(min(LANES, len(sites) - first)):
+            while peaks[k]:
+                angle, peaks[k] = popcount(np.uint64(~peaks[k] & (peaks[k] - 1))), peaks[k] & (peaks[k] - 1)
+                left, top, right = histograms[angle, k], histograms[angle + 1, k], histograms[angle + 2, k]
+                offset = (left - right) / (2 * ((left - top) + (right - top)))
+                sources[count], angles[count], count = first + k, (angle + offset) * 2 * np.pi / ANGLES, count + 1
+    return count
 
 
 @subroutine
@@ -185,15 +209,6 @@ def _root_normalise(descriptor: np.ndarray) -> None:
         descriptor[d] = np.sqrt(descriptor[d] / total)
 
 
-def _peaks(histograms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The row and the angle of each peak that is nearly the highest of its row."""
-    left, right = np.roll(histograms, 1, 1), np.roll(histograms, -1, 1)
-    high = histograms >= SECOND_PEAK * histograms.max(1, keepdims=True)
-    peak = np.flatnonzero(high & (histograms > left) & (histograms >= right))
-    left, top, right = left.ravel()[peak], histograms.ravel()[peak], right.ravel()[peak]
-    return peak // ANGLES, (peak % ANGLES + (left - right) / (2 * ((left - top) + (right - top)))) * 2 * np.pi / ANGLES
-
-
 def describe(pyramid: Pyramid, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Frames in pixels of the first octave, and descriptors. A point gives one for each dominant orientation."""
     sites, sigma = np.empty(len(points), SITE), BASE_SIGMA * np.exp2(points["level"] / LEVELS)
@@ -201,9 +216,10 @@ def describe(pyramid: Pyramid, points: np.ndarray) -> tuple[np.ndarray, np.ndarr
     layer = points["level"].astype(np.int32)  # the sharper neighbour: resampling adds blur of its own
     sites["start"] = pyramid.starts[points["octave"]] + layer * sites["height"] * sites["width"]
     sites["x"], sites["y"], sites["dx"], sites["dy"] = points["x"], points["y"], ORIENTATION_STEP * sigma, 0
-    histograms = np.empty((-(-len(sites) // LANES), ANGLES, LANES), np.float32)
-    _orientation_histograms(pyramid.pixels, sites, histograms)
-    source, angle = _peaks(histograms.transpose(0, 2, 1).reshape(-1, ANGLES)[: len(sites)])
+    room = len(sites) * ANGLES // 2  # a peak needs a lower neighbour
+    source, angle = np.empty(room, np.int64), np.empty(room)
+    count = _orient(pyramid.pixels, sites, source, angle)
+    source, angle = source[:count], angle[:count]
 
     sites, sigma, zoom = sites.take(source), sigma[source], np.exp2(points["octave"][source])
     sites["dx"], sites["dy"] = sigma * (SPAN / GRID) * np.cos(angle), sigma * (SPAN / GRID) * np.sin(angle)

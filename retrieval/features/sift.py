@@ -34,7 +34,7 @@ def sift(grey: np.ndarray, count: int = POINTS, area: int = WORKING_AREA) -> Fea
         raise ArgumentError("sift takes a 2-D uint8 array that is not empty, and a positive count and area")
     zoom = min((area / grey.size) ** 0.5, MAX_ZOOM)
     height, width = (max(1, round(side * zoom)) for side in grey.shape)
-    pyramid = build_pyramid(resize(grey, width, height).astype(np.float32), OWN_BLUR * max(1, zoom))
+    pyramid = build_pyramid(resize(grey, width, height), OWN_BLUR * max(1, zoom))
     frames, descriptors = describe(pyramid, strongest(find_extrema(pyramid), width * height, count))
     frames[:, 0] = (frames[:, 0] + 0.5) * (grey.shape[1] / width) - 0.5
     frames[:, 1] = (frames[:, 1] + 0.5) * (grey.shape[0] / height) - 0.5

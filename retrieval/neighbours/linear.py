@@ -2,50 +2,38 @@
 
 import numpy as np
 
+from retrieval.instructions import WIDTH, add_scaled, read_vector, write_vector
 from retrieval.kernels import kernel
-
-ROWS, TERMS = 4, 4  # the block that stays in registers
 
 
 @kernel
 def _multiply(points: np.ndarray, matrix: np.ndarray, offset: np.ndarray, out: np.ndarray) -> None:
-    """out = points @ matrix + offset, for rows in multiples of ROWS and terms in multiples of TERMS."""
-    width = out.shape[1]
-    for block in range(len(points) // ROWS):
-        i = block * ROWS
-        for row in range(ROWS):
-            for j in range(width):
-                out[i + row, j] = offset[j]
-        o0, o1, o2, o3 = out[i], out[i + 1], out[i + 2], out[i + 3]
-        for step in range(len(matrix) // TERMS):
-            k = step * TERMS
-            a = points[i, k], points[i, k + 1], points[i, k + 2], points[i, k + 3]
-            b = points[i + 1, k], points[i + 1, k + 1], points[i + 1, k + 2], points[i + 1, k + 3]
-            c = points[i + 2, k], points[i + 2, k + 1], points[i + 2, k + 2], points[i + 2, k + 3]
-            d = points[i + 3, k], points[i + 3, k + 1], points[i + 3, k + 2], points[i + 3, k + 3]
-            for j in range(width):
-                p, q, r, s = matrix[k, j], matrix[k + 1, j], matrix[k + 2, j], matrix[k + 3, j]
-                o0[j] += a[0] * p + a[1] * q + a[2] * r + a[3] * s
-                o1[j] += b[0] * p + b[1] * q + b[2] * r + b[3] * s
-                o2[j] += c[0] * p + c[1] * q + c[2] * r + c[3] * s
-                o3[j] += d[0] * p + d[1] * q + d[2] * r + d[3] * s
-
-
-def _padded(array: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    height, width = array.shape
-    if height % rows == width % columns == 0:
-        return np.require(array, np.float32, ["C", "W"])
-    padded = np.zeros((height + -height % rows, width + -width % columns), np.float32)
-    padded[:height, :width] = array
-    return padded
+    """out = points @ matrix + offset, for at least WIDTH columns. Four rows at a time stay in registers."""
+    (terms, width), last = matrix.shape, len(points) - 1
+    for start in range(0, width, WIDTH):
+        column = min(start, width - WIDTH)
+        for p in range(0, len(points), 4):
+            q, r, s = min(p + 1, last), min(p + 2, last), min(p + 3, last)
+            a = b = c = d = read_vector(offset, column)
+            for k in range(terms):
+                values = read_vector(matrix, k * width + column)
+                a, b = add_scaled(a, points[p, k], values), add_scaled(b, points[q, k], values)
+                c, d = add_scaled(c, points[r, k], values), add_scaled(d, points[s, k], values)
+            write_vector(out, p * width + column, a)
+            write_vector(out, q * width + column, b)
+            write_vector(out, r * width + column, c)
+            write_vector(out, s * width + column, d)
 
 
 def linear_map(points: np.ndarray, matrix: np.ndarray, offset: np.ndarray) -> np.ndarray:
     """`points @ matrix + offset` in float32 on the calling thread. BLAS would start threads of its own."""
-    padded = _padded(points, ROWS, TERMS)
-    out = np.empty((len(padded), matrix.shape[1]), np.float32)
-    _multiply(padded, _padded(matrix, TERMS, 1), np.require(offset, np.float32, ["C", "W"]), out)
-    return out[: len(points)]
+    width = matrix.shape[1]
+    if width < WIDTH:
+        padding = 0, WIDTH - width
+        return linear_map(points, np.pad(matrix, ((0, 0), padding)), np.pad(offset, padding))[:, :width].copy()
+    out = np.empty((len(points), width), np.float32)
+    _multiply(*(np.require(array, np.float32, ["C", "W"]) for array in (points, matrix, offset)), out)
+    return out
 
 
 def principal_axes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

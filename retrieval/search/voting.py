@@ -92,6 +92,8 @@ def _scan(
             ahead = min(span + SPANS_AHEAD, len(lengths) - 1)
             for offset in range(0, min(16 * lengths[ahead], BYTES_AHEAD), 64):
                 prefetch(addresses[ahead] + offset)
+            for offset in range(0, min(4 * lengths[span] + 60, BYTES_AHEAD // 4), 64):
+                prefetch(owners[span] + offset)
             address, to = addresses[span], np.uint64(count)
             for i in range(lengths[span]):
                 distances[to + np.uint64(i)] = popcount((low ^ load(np.uint64, address, 2 * i)) & low_mask) + popcount(

@@ -46,8 +46,22 @@ def test_a_blob_is_found_at_its_place_and_scale_in_the_given_pixels(size, sigma)
     assert frames[0, 2] == pytest.approx(sigma * 2 ** (-0.5 / LEVELS), rel=0.1)
 
 
+@settings(max_examples=25)
+@given(st.integers(12, 150), st.integers(12, 200), st.floats(0.3, 1.3))
+def test_each_layer_is_opencvs_blur_of_the_one_before(height, width, sigma):
+    grey = np.random.default_rng(0).integers(0, 256, (height, width), np.uint8)
+    pyramid = build_pyramid(grey, sigma)
+    sigmas = BASE_SIGMA * 2 ** (np.arange(LEVELS + 3) / LEVELS)
+    first = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), round(max(BASE_SIGMA**2 - sigma**2, 0.25) ** 0.5, 2))
+    for layers in map(pyramid.octave, range(len(pyramid.shapes))):
+        assert abs(layers[0] - first).max() < 0.2
+        for before, layer, step in zip(layers, layers[1:], np.diff(sigmas**2) ** 0.5, strict=False):
+            assert abs(layer - cv2.GaussianBlur(before, (0, 0), round(step, 2))).max() < 0.2
+        first = layers[LEVELS, ::2, ::2]
+
+
 def test_extrema_are_those_of_a_stored_difference_of_gaussians():
-    pyramid = build_pyramid(data.coins().astype(np.float32), 0.5)
+    pyramid = build_pyramid(data.coins(), 0.5)
     differences = np.diff(pyramid.octave(0), axis=0)
     peak = (differences == ndimage.maximum_filter(differences, 3)) & (differences >= FLOOR)
     pit = (differences == ndimage.minimum_filter(differences, 3)) & (differences <= -FLOOR)
@@ -59,7 +73,7 @@ def test_extrema_are_those_of_a_stored_difference_of_gaussians():
 
 
 def test_descriptors_agree_with_a_plain_histogram_of_gradients():
-    pyramid = build_pyramid(data.coins().astype(np.float32), 0.5)
+    pyramid = build_pyramid(data.coins(), 0.5)
     points = find_extrema(pyramid)
     points = points[(points["octave"] == 0) & (points["level"].astype(int) == 1)][:40]
     frames, found = descriptors.describe(pyramid, points)

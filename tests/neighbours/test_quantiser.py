@@ -68,7 +68,7 @@ def test_impossible_requests_are_refused(call):
         call()
 
 
-@given(st.integers(0, 9), st.integers(1, 9), st.integers(1, 40))
+@given(st.integers(0, 9), st.integers(1, 9), st.integers(1, 200))
 def test_linear_map_is_a_matrix_product(rows, terms, columns):
     points, matrix, offset = POINTS[:rows, :terms], POINTS[:columns, :terms].T, POINTS[:columns, 0]
     assert np.allclose(linear_map(points, matrix, offset), points @ matrix + offset, atol=1e-4)
