@@ -32,7 +32,8 @@ def linear_map(points: np.ndarray, matrix: np.ndarray, offset: np.ndarray) -> np
         padding = 0, WIDTH - width
         return linear_map(points, np.pad(matrix, ((0, 0), padding)), np.pad(offset, padding))[:, :width].copy()
     out = np.empty((len(points), width), np.float32)
-    _multiply(*(np.require(array, np.float32, ["C", "W"]) for array in (points, matrix, offset)), out)
+    points, matrix, offset = (np.require(array, np.float32, ["C", "W"]) for array in (points, matrix, offset))
+    _multiply(points, matrix, offset, out)
     return out
 
 
