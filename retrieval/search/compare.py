@@ -10,9 +10,9 @@ from retrieval.geometry.transforms import transform_points
 from retrieval.images import Source
 from retrieval.results import Effort, Hit
 from retrieval.search.hits import Doubt, Match, candidate_hit, identical_match, verified_hit
+from retrieval.search.inquiry import Inquiry
 from retrieval.search.options import check_effort
-from retrieval.search.pairing import pair_up as pair_by_sketches
-from retrieval.search.plans import plan_for
+from retrieval.search.plans import Look, Plan, plan_for
 from retrieval.search.subject import Subject
 from retrieval.search.verification import Verdict, probability, stronger, verify
 from retrieval.search.views import Query
@@ -35,31 +35,37 @@ def read_subject(source: Source) -> Subject:
     return Subject.read(shipped_extractor(), source)
 
 
+class _Pair(Inquiry):
+    """There is one image, and the best verdict on it is kept whole."""
+
+    def __init__(self, subject: Subject, plan: Plan, image: Query, pair_up: PairUp | None) -> None:
+        super().__init__(subject, plan)
+        self.image, self.pair_up = image, pair_up
+        self.best: Verdict | None = None
+
+    def look(self, query: Query, look: Look) -> None:
+        clear = self.best and self.best.verified and self.best.inliers > CLEARLY_UPRIGHT
+        if self.plan.exhaustive or not (clear and self.answered()):
+            self.verify(query, 0)
+
+    def judge(self, query: Query, slot: int) -> Verdict | None:
+        if not (len(query.frames) and len(self.image.frames)):
+            return None
+        pairs = self.pair_up and np.ascontiguousarray(self.pair_up(query.descriptors, self.image.descriptors), np.int64)
+        verdict = verify(query, self.image, pairs)
+        self.best = stronger(self.best, verdict)
+        return verdict
+
+
 def compare(
     a: Source | Subject, b: Source | Subject, effort: Effort = "normal", pair_up: PairUp | None = None
 ) -> Comparison:
     """The result for B, with A as the query. `pair_up` replaces the pairing of features by their sketches."""
     check_effort(effort)
-    plan = plan_for(effort)
     subject, other = (read_subject(side) if isinstance(side, Source) else side for side in (a, b))
-    image = other.upright
-
-    def look(query: Query) -> Verdict | None:
-        if not (len(query.frames) and len(image.frames)):
-            return None
-        given = pair_up(query.descriptors, image.descriptors) if pair_up else pair_by_sketches(query, image)
-        return verify(query, image, np.ascontiguousarray(given, np.int64))
-
-    best = look(subject.upright)
-    if plan.exhaustive or not (best and best.verified and best.inliers > CLEARLY_UPRIGHT):
-        best = stronger(best, look(subject.mirrored))
-    if plan.exhaustive or not (best and best.verified):
-        for query in (*subject.tilted(plan.tilts), *(subject.closer() if plan.exhaustive else ())):
-            best = stronger(best, look(query))
-    if plan.near_misses and best and not best.verified and (doubt := Doubt.of(best)) and doubt.near_miss:
-        for query in subject.rectified(doubt.shared):
-            best = stronger(best, look(query))
-
+    pair = _Pair(subject, plan_for(effort), other.upright, pair_up)
+    pair.take_looks()
+    best = pair.best
     if subject.source and other.source and subject.source.digest == other.source.digest:
         hit = verified_hit(subject, identical_match(subject))
     elif best and best.verified:

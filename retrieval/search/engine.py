@@ -1,4 +1,4 @@
-"""One query from start to finish: vote, verify down the votes, look again where that pays, expand, rank."""
+"""One query from start to finish: vote with each look, verify down the votes, expand, rank."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,12 +12,13 @@ from retrieval.results import Hit
 from retrieval.search.ballot import Ballot
 from retrieval.search.corpus import Corpus
 from retrieval.search.expansion import Lender, verify_through
-from retrieval.search.hits import Doubt, Match, candidate_hit, identical_match, verified_hit
+from retrieval.search.hits import candidate_hit, identical_match, verified_hit
+from retrieval.search.inquiry import Inquiry
 from retrieval.search.options import Options
 from retrieval.search.palette import palette, palette_likeness
 from retrieval.search.plans import Look, Plan, plan_for
 from retrieval.search.subject import Subject
-from retrieval.search.verification import verify
+from retrieval.search.verification import Verdict, verify
 from retrieval.search.views import Query, View
 
 FEW_FEATURES = 20  # with fewer, finding nothing says little
@@ -26,8 +27,6 @@ CROWD = 24  # this many matches take up much of each feature's neighbours, so th
 CHANCE_RANK, STANDS_OUT = 30, 1.5  # the votes at that rank are taken for chance, and that multiple of them is not
 PROMISING_MISS = 1 / 4  # of a failure: lookalikes stand out too, and the true match may be just behind them
 CLIFF = 0.15  # of the votes of the last match
-SEVERAL = 4  # lookalikes that line up well, which show that the query is not slanted
-SURE = 0.9  # the confidence that ends the search for a first answer
 ENOUGH_LENDERS = 4  # fewer get a share of the patience: their votes are mostly chance
 DOUBT_WEIGHT = 20  # times its votes are added for a candidate that was all but verified
 HALF_SCORE = 1000  # the weight that scores 0.5; it only maps candidates' weights below the matches' scores
@@ -44,52 +43,24 @@ class Findings(NamedTuple):
     warnings: list[str]
 
 
-class Search:
+class Search(Inquiry):
     def __init__(self, snapshot: Corpus, subject: Subject, options: Options, plan: Plan) -> None:
-        self.snapshot, self.subject, self.options, self.plan = snapshot, subject, options, plan
+        super().__init__(subject, plan)
+        self.snapshot, self.options = snapshot, options
         self.ballot = Ballot(snapshot, subject.extractor.model, options.allowed, options.threads)
         self.wanted = options.top + SPARE
         self.votes = np.zeros(len(snapshot.feature_counts), np.float32)
-        self.matches: dict[int, Match] = {}
-        self.doubts: dict[int, Doubt] = {}
         self.last_match_votes = 0.0
-        self.tried: dict[tuple[Query, int], bool] = {}
 
     def run(self) -> list[Found]:
-        plan, subject, identical = self.plan, self.subject, self.options.identical
+        identical = self.options.identical
         if identical is not None:
             self.ballot.allowed[identical] = False
-        self.look(subject.upright, plan.first)
-        self.look(subject.mirrored, plan.mirror)
-        if plan.deeper and not self.answered():
-            self.look(subject.upright, plan.deeper)
-        upright = plan.thrifty and sum(doubt.settled for doubt in self.doubts.values()) >= SEVERAL
-        tilts = subject.tilted(0 if upright else plan.tilts)
-        while (plan.exhaustive or not self.answered()) and (tilted := next(tilts, None)):
-            self.look(tilted, plan.tilted)
-        if plan.exhaustive or not self.answered():
-            self.reconsider()
-        if plan.exhaustive:
-            for closer in subject.closer():
-                self.look(closer, plan.tilted)
+        self.take_looks()
         self.expand()
         if identical is not None:
-            self.matches[identical] = identical_match(subject)
+            self.matches[identical] = identical_match(self.subject)
         return self.ranked()
-
-    def answered(self) -> bool:
-        return any(match.confidence > SURE for match in self.matches.values())
-
-    def settled(self, slot: int) -> bool:
-        return slot in self.doubts and self.doubts[slot].settled
-
-    def reconsider(self) -> None:
-        """Look again at the near misses, each from the viewpoint that its own transform suggests."""
-        near = [slot for slot, doubt in self.doubts.items() if doubt.near_miss and slot not in self.matches]
-        near.sort(key=lambda slot: (-self.doubts[slot].log_odds, self.snapshot.tiebreaks[slot]))
-        for slot in near[: self.plan.near_misses]:
-            for rectified in self.subject.rectified(self.doubts[slot].shared):
-                self.verify(rectified, slot)
 
     def look(self, query: Query, look: Look) -> None:
         """Vote with one look at the subject, and verify down the votes."""
@@ -122,18 +93,8 @@ class Search:
                 break
         return verified
 
-    def verify(self, query: Query, slot: int) -> bool:
-        if query.extra and self.settled(slot):
-            return False
-        if (query, slot) not in self.tried:
-            verdict = verify(query, View.of(self.snapshot.fingerprint(slot)))
-            self.tried[query, slot] = bool(verdict and verdict.verified)
-            if verdict and verdict.verified:
-                if slot not in self.matches or verdict.strength > self.matches[slot].strength:
-                    self.matches[slot] = Match.of(verdict)
-            elif doubt := Doubt.of(verdict):
-                self.doubts[slot] = max(doubt, self.doubts.get(slot, doubt), key=lambda doubt: doubt.log_odds)
-        return self.tried[query, slot]
+    def judge(self, query: Query, slot: int) -> Verdict | None:
+        return verify(query, View.of(self.snapshot.fingerprint(slot)))
 
     def expand(self) -> None:
         """Let the best matches vote too, round by round."""
