@@ -22,6 +22,7 @@ from retrieval.store import Store
 
 HANDLER = "retrieval_shards"
 LEASE_SECONDS = 600  # ends the visit of a client that died, since an open snapshot stops writers from reusing space
+IDLE_SECONDS = 1200  # closes the shards of a client that died; a living one's are opened again by its next query
 
 
 class Holding(NamedTuple):
@@ -31,6 +32,11 @@ class Holding(NamedTuple):
     contents: bytes  # a hash, equal for copies of an index
 
 
+class Opened(NamedTuple):
+    shard: Shard
+    timer: threading.Timer
+
+
 class Lease(NamedTuple):
     visit: Visit
     timer: threading.Timer
@@ -38,7 +44,7 @@ class Lease(NamedTuple):
 
 
 Key = tuple[str, str]  # a client or one of its queries, and a path
-_shards: dict[Key, Shard] = {}
+_shards: dict[Key, Opened] = {}
 _leases: dict[Key, Lease] = {}
 _opening = threading.Lock()
 
@@ -72,11 +78,12 @@ def _holding(path: str) -> Holding:
 def begin(client: str, query: str, path: str, question: Question) -> Any:
     """Answer a query's first question, and hold the shard's state for its others."""
     with _opening:
-        shard = _shards[client, path] = _shards.get((client, path)) or Shard(path)
-    timer = threading.Timer(LEASE_SECONDS, end, (query, path))
-    _leases[query, path] = Lease(Visit(shard, shard.store.snapshot()), timer, threading.Lock())
-    timer.daemon = True
-    timer.start()
+        if opened := _shards.get((client, path)):
+            opened.timer.cancel()
+        shard = opened.shard if opened else Shard(path)
+        _shards[client, path] = Opened(shard, _after(IDLE_SECONDS, close, client, path))
+        visit = Visit(shard, shard.store.snapshot())
+    _leases[query, path] = Lease(visit, _after(LEASE_SECONDS, end, query, path), threading.Lock())
     return answer(query, path, question)
 
 
@@ -95,5 +102,14 @@ def end(query: str, path: str) -> None:
 
 
 def close(client: str, path: str) -> None:
-    if shard := _shards.pop((client, path), None):
-        shard.store.close()
+    with _opening:
+        if opened := _shards.pop((client, path), None):
+            opened.timer.cancel()
+            opened.shard.store.close()
+
+
+def _after(seconds: float, function: Callable[[str, str], None], *key: str) -> threading.Timer:
+    timer = threading.Timer(seconds, function, key)
+    timer.daemon = True
+    timer.start()
+    return timer

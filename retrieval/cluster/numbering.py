@@ -35,10 +35,13 @@ class Numbering:
         return self.twins.get(slot, [slot])[0]
 
     def _find_twins(self, ask: Ask) -> dict[int, list[int]]:
-        """A tiebreak is part of the digest, so only slots with equal rows need their digests fetched."""
-        rows = self.tiebreaks.astype(np.int64) << 16 | self.feature_counts
-        ordered = np.sort(rows[rows > 0])  # a removed content's row is zero
-        suspects = np.flatnonzero(np.isin(rows, ordered[1:][ordered[1:] == ordered[:-1]]))
+        """A tiebreak is part of the digest, so only slots with equal ones need their digests fetched.
+
+        Equal feature counts cannot be asked for: another processor or decoder finds slightly different features.
+        """
+        in_use = (self.tiebreaks > 0) | (self.feature_counts > 0)  # a removed content has neither
+        ordered = np.sort(self.tiebreaks[in_use])
+        suspects = np.flatnonzero(in_use & np.isin(self.tiebreaks, ordered[1:][ordered[1:] == ordered[:-1]]))
         shares = np.split(suspects, np.searchsorted(suspects, self.offsets[1:-1]))
         own_slots = {shard: (share - self.offsets[shard]).tolist() for shard, share in enumerate(shares) if len(share)}
         replies = ask({shard: methodcaller("digests", slots) for shard, slots in own_slots.items()})

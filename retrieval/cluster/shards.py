@@ -82,14 +82,7 @@ class Shards(Searchable):
         return self._shared_model
 
     def _answer(self, selection: Selection, answering: Answering) -> Hits:
-        def search(union: Union) -> Hits:
-            allowed = union.allowed(selection)
-            hits = answering(union, allowed)
-            while union.drop_nameless():
-                hits = answering(union, allowed)
-            return hits
-
-        return self._read(search)
+        return self._read(lambda union: union.answer(selection, answering))
 
     def _read(self, reading: Callable[[Union], Result]) -> Result:
         return self._visit(lambda ask: reading(Union(self._number(ask), ask)))

@@ -10,39 +10,42 @@ from retrieval.cluster.neighbours import merge_neighbours
 from retrieval.cluster.numbering import Numbering
 from retrieval.cluster.shard import Ask
 from retrieval.fingerprint import Fingerprint
+from retrieval.queries import Answering
+from retrieval.results import Hits
 from retrieval.search.selection import Selection
 from retrieval.search.voting import Neighbours
 from retrieval.store import Content, Entry
 
 
 class Union:
-    """A `search.corpus.Federation`. Of equal ids the last shard's wins, which can leave a content without a name.
-
-    Finding all of those would mean reading every id. So they are noted as they turn up, and `drop_nameless` tells
-    the caller to search again without them.
-    """
+    """A `search.corpus.Federation`, for one call. Of equal ids the last shard's wins."""
 
     def __init__(self, numbering: Numbering, ask: Ask) -> None:
         self._numbering, self._ask = numbering, ask
         self._shards = range(len(numbering.tables))
         self.feature_counts, self.tiebreaks = numbering.feature_counts, numbering.tiebreaks
         self.feature_total = numbering.feature_total
-        self._nameless: set[int] = set()
+        self._named: dict[int, list[Entry]] = {}  # the slots that the latest search found, with their winning ids
         self._dropped: set[int] = set()
 
     def __len__(self) -> int:
         return sum(self._read(self._shards, "__len__"))
 
-    def allowed(self, selection: Selection) -> np.ndarray | None:
-        """As `Selector.allowed`."""
-        if selection.under is None and not selection.where:
-            return None
-        numbering, plain = self._numbering, Selection(selection.under, dict(selection.where))
-        masks = self._ask(dict.fromkeys(self._shards, methodcaller("admitted", plain)))
-        sizes = np.diff(numbering.offsets)
-        allowed = np.concatenate([np.unpackbits(m, count=n).view(bool) for m, n in zip(masks, sizes, strict=True)])
-        allowed[numbering.originals[allowed[numbering.spares]]] = True
-        return allowed
+    def answer(self, selection: Selection, answering: Answering) -> Hits:
+        """An id that loses can leave its content without a name, or without one that the selection admits.
+
+        Finding all such contents would mean reading every id. So when one turns up, the search is made again without.
+        """
+        allowed = self._allowed(selection)
+        while True:
+            self._named = {}
+            hits = answering(self, allowed)
+            lost = [slot for slot, entries in self._named.items() if not any(map(selection.admits, entries))]
+            if not lost:
+                return hits
+            if allowed is not None:
+                allowed[lost] = False
+            self._drop([slot for slot in lost if not self._named[slot]])
 
     def nearest(
         self, sketches: np.ndarray, masks: np.ndarray, cells: np.ndarray, width: int, allowed: np.ndarray
@@ -83,19 +86,25 @@ class Union:
             for entry in self._read_slot("entries_of", twin):
                 if not any(self._read(later, "entry", entry.id)):
                     entries.append(entry._replace(slot=slot))
-        if not entries:
-            self._nameless.add(slot)
+        self._named[slot] = entries
         return entries
 
-    def drop_nameless(self) -> bool:
-        """Whether any turned up since the last call."""
-        if not (fresh := list(self._nameless - self._dropped)):
-            return False
-        self._dropped.update(fresh)
-        self.feature_counts = self.feature_counts.copy()
-        self.feature_total -= int(self.feature_counts[fresh].sum())
-        self.feature_counts[fresh] = 0
-        return True
+    def _allowed(self, selection: Selection) -> np.ndarray | None:
+        """As `Selector.allowed`."""
+        if selection.under is None and not selection.where:
+            return None
+        numbering, plain = self._numbering, Selection(selection.under, dict(selection.where))
+        masks = self._ask(dict.fromkeys(self._shards, methodcaller("admitted", plain)))
+        sizes = np.diff(numbering.offsets)
+        allowed = np.concatenate([np.unpackbits(m, count=n).view(bool) for m, n in zip(masks, sizes, strict=True)])
+        allowed[numbering.originals[allowed[numbering.spares]]] = True
+        return allowed
+
+    def _drop(self, slots: list[int]) -> None:
+        self._dropped.update(slots)
+        self.feature_counts = self.feature_counts.copy()  # the numbering's own serves other calls
+        self.feature_total -= int(self.feature_counts[slots].sum())
+        self.feature_counts[slots] = 0
 
     def _twins(self, slot: int) -> list[int]:
         return self._numbering.twins.get(slot, [slot])

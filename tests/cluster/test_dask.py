@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -104,6 +105,24 @@ def test_shards_on_workers_answer_as_their_merge_does(cluster, client, collectio
     assert list(client.run(held).values()) == [(0, 0), (0, 0)]
     with pytest.raises(ClusterError, match="no worker has an index"):
         Shards([*collection.paths, collection.photos], cluster=client)
+
+
+def test_workers_close_the_shards_of_a_silent_client(client, collection):
+    def set_idle(seconds):
+        host.IDLE_SECONDS = seconds
+
+    with Shards(collection.paths, cluster=client) as shards:
+        client.run(set_idle, 0.2)
+        try:
+            assert len(shards) == len(collection.whole)
+        finally:
+            client.run(set_idle, host.IDLE_SECONDS)
+        for _ in range(600):
+            if not any(held := client.run(lambda: len(host._shards)).values()):
+                break
+            time.sleep(0.1)
+        assert not any(held)
+        assert shards.query(edited(2)) == collection.whole.query(edited(2))
 
 
 def test_a_query_sees_one_state_of_a_changing_shard(client, collection, tmp_path, monkeypatch):

@@ -9,10 +9,12 @@ from retrieval import ArgumentError, ImageError, Index, MissingIndexError, Shard
 from retrieval.cluster.neighbours import merge_neighbours
 from retrieval.extraction import shipped_model
 from retrieval.extraction.model import Model
+from retrieval.images import load
+from retrieval.indexing import intake
 from retrieval.search import ballot
 from retrieval.search.voting import FAR, NEAR, NEIGHBOURS, Neighbours
 from retrieval.store import Store
-from tests.scenes import edited, jpeg, write
+from tests.scenes import edited, jpeg, scene, write
 
 
 def test_shards_answer_as_their_merge_does(collection):
@@ -118,3 +120,29 @@ def test_the_command_takes_several_indexes(collection, retrieve, tmp_path):
     assert [hit["kind"] for hit in rows[0]["results"][:3]] == ["identical"] * 3
     assert "data:image/jpeg" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert retrieve(*question, *indexes, "--index", "missing", status=1).out == ""
+
+
+def test_a_filter_goes_by_the_id_that_wins(tmp_path):
+    with Index(tmp_path / "old") as old, Index(tmp_path / "new") as new:
+        old.add_many([jpeg(1), edited(1)], ["repriced", "other"], [{"price": 4}, {"price": 4}])
+        new.add(jpeg(1), "repriced", {"price": 5})
+        with Shards([old.path, new.path]) as shards:
+            hits = shards.query(jpeg(1), where={"price": 4}, top=1)
+        old.merge(new)
+        assert hits == old.query(jpeg(1), where={"price": 4}, top=1)
+    assert [hit.id for hit in hits] == ["other"]
+
+
+def test_equal_bytes_are_one_content_though_another_machine_found_other_features(tmp_path, monkeypatch):
+    with Index(tmp_path / "here") as here, Index(tmp_path / "there") as there:
+        here.add(jpeg(1), "first")
+        with monkeypatch.context() as elsewhere:
+            decode = intake.decode
+            elsewhere.setattr(intake, "decode", lambda _, *rest: decode(load(scene(1).rotate(1)), *rest))
+            there.add(jpeg(1), "second")
+        assert here.get("first").features != there.get("second").features
+        with Shards([here.path, there.path]) as shards:
+            hits = shards.query(jpeg(1))
+        here.merge(there)
+        assert hits == here.query(jpeg(1))
+    assert [hit.kind for hit in hits] == ["identical"] * 2
