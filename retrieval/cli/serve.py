@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Quiet, Workers
+from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Quiet, Workers, open_index
 from retrieval.cli.output import say, warn
+from retrieval.cli.process import keep_opencv_on_one_thread
 from retrieval.errors import RetrievalError
 from retrieval.wording import get_extra
 
@@ -20,20 +21,26 @@ KEEP_ALIVE_SECONDS = 75  # longer than clients keep an idle connection, or they 
 
 
 def serve(
-    host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs a token.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="The port; 0 takes any free one.")] = 8000,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Where to listen; 0.0.0.0 lets other machines in.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="The port; 0 takes any free one.")] = 8000,
     writable: Annotated[bool, typer.Option("--writable", help="Let the API add and remove images.")] = False,
     allow_hosts: Annotated[
-        list[str] | None, typer.Option("--allow-host", metavar="NAME", help="A further host name to answer to.")
+        list[str] | None,
+        typer.Option("--allow-host", metavar="NAME", help="A further host name to answer to. Can be repeated."),
     ] = None,
     max_upload: Annotated[
-        int | None, typer.Option(min=1, metavar="MIB", help="The largest upload; 64 if unset.")
+        int | None, typer.Option(min=1, metavar="MIB", help="The largest upload, in MiB; 64 if unset.")
     ] = None,
     index_path: IndexPath = DEFAULT_INDEX,
     workers: Workers = None,
     quiet: Quiet = False,
 ) -> None:
-    """Serve the web page and the HTTP API. The token, if any, comes from $RETRIEVAL_TOKEN.
+    """Serve the web page and the HTTP API.
+
+    If $RETRIEVAL_TOKEN is set, clients must send it. Other machines always need a token: without the variable, one is
+    made and printed.
 
     \b
     Example:
@@ -41,12 +48,8 @@ def serve(
     """
     import secrets
 
-    from retrieval.cli.process import keep_opencv_on_one_thread
-    from retrieval.index import Index
-    from retrieval.parallel import count_workers
-
+    keep_opencv_on_one_thread()
     try:
-        import python_multipart  # noqa: F401  (Starlette would miss it only at the first upload)
         import uvicorn
 
         from retrieval.web.access import is_loopback
@@ -54,15 +57,15 @@ def serve(
     except ImportError as error:
         raise RetrievalError(f"the server needs an extra: {get_extra('web')}") from error
 
-    keep_opencv_on_one_thread()
-    background = max(1, count_workers(workers) // 2)  # duplicates leave the other cores to searches
-    with _bind(host, port) as listener, Index(index_path, readonly=not writable, workers=background) as index:
+    with _bind(host, port) as listener:
+        if not writable:
+            open_index(index_path).close()  # which explains a missing one as the other commands do
         address, port = listener.getsockname()[:2]
         token, generated = os.environ.get("RETRIEVAL_TOKEN"), None
         if not token and not is_loopback(address):
             token = generated = secrets.token_urlsafe(TOKEN_BYTES)
         app = create_app(
-            index,
+            index_path,
             writable=writable,
             token=token,
             allow_hosts=[*(allow_hosts or []), *([host] if host and host != address and ":" not in host else [])],
@@ -74,11 +77,9 @@ def serve(
         if generated:
             warn(f"Token: {generated}")
         if allow_hosts and not token:
-            warn(
-                "Whoever reaches this server under an allowed name sees the library; set RETRIEVAL_TOKEN to prevent it."
-            )
+            warn("There is no token. If a proxy is to bring in other machines, set RETRIEVAL_TOKEN first.")
         if not quiet:
-            warn(f"Serving {index.path}, {'writable' if writable else 'read-only'}. Ctrl-C stops.")
+            warn(f"Serving {index_path.absolute()}, {'writable' if writable else 'read-only'}. Ctrl-C stops.")
         config = uvicorn.Config(
             app,
             log_level="warning",

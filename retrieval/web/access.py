@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from retrieval.errors import ArgumentError
 
 _HOST = re.compile(r"(?:\[(?P<six>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::\d{1,5})?")
+PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")  # a proxy brings other machines in through loopback
 
 
 def is_loopback(host: str) -> bool:
@@ -49,11 +50,14 @@ class Access:
 
     def check_source(self, headers: Headers, local_address: str, is_page: bool) -> None:
         """Raise 403 unless the request was meant for this server and does not come from another site's page."""
-        if not self._serves_network and _as_address(local_address) and not is_loopback(local_address):
-            raise HTTPException(403, "other machines are served only with a token; set RETRIEVAL_TOKEN")
+        is_outward = _as_address(local_address) is not None and not is_loopback(local_address)
+        if not self._serves_network and (is_outward or any(name in headers for name in PROXY_HEADERS)):
+            raise HTTPException(403, "other machines and proxies are served only with a token; set RETRIEVAL_TOKEN")
         host = headers.get("host", "").lower()
         if not self._knows(_name_in(host)):
-            raise HTTPException(403, "this server does not answer to that host name; allow it with --allow-host")
+            raise HTTPException(
+                403, f"this server does not answer to the name {host!r}; add it with --allow-host (or allow_hosts)"
+            )
         origin = headers.get("origin")
         own_origins = (f"{scheme}://{name}" for scheme in ("http", "https") for name in (host, *self._hosts))
         # Browsers send no Origin for an <img> or a <script>, but they do say that another site asked.

@@ -41,8 +41,15 @@ class Api:
 
     def match(self, given: parameters.Match) -> dict[str, Any]:
         """Compare two pictures: one result for `b`, with `a` as the query."""
-        options = given.model_dump(include={"method", "model"}, exclude_none=True)
-        return retrieval.match(given.a.file, given.b.file, **options).to_json() | {"id": given.b.filename}
+        found = retrieval.match(
+            given.a.file,
+            given.b.file,
+            method=given.method,
+            model=given.model,
+            features=given.features,
+            effort=given.effort,
+        )
+        return found.to_json() | {"id": given.b.filename}
 
     def evidence(self, given: parameters.Evidence) -> dict[str, Any]:
         """The points of `image` or `id`, and of `target`, that correspond and agree on one transform."""

@@ -5,13 +5,14 @@ import inspect
 import os
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
-from importlib.metadata import version
 from typing import Any, get_type_hints
 
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+import retrieval
+from retrieval.counts import as_count
 from retrieval.errors import ArgumentError, RetrievalError
 from retrieval.index import Index
 from retrieval.indexing.records import Record
@@ -22,10 +23,10 @@ from retrieval.web import openapi
 from retrieval.web.access import Access
 from retrieval.web.api import Api
 from retrieval.web.duplicates import DuplicateFinder
+from retrieval.web.forms import read_parameters
 from retrieval.web.guard import HEALTH, Guard
 from retrieval.web.lanes import Lane
 from retrieval.web.pages import APP_SCRIPTS, DOCS_SCRIPTS, Page
-from retrieval.web.parameters import read_parameters
 from retrieval.web.responses import error_response, json_response
 from retrieval.wording import ABSENCES, CONFIDENCES, KINDS, WARNINGS
 
@@ -44,15 +45,16 @@ def create_app(
 ) -> FastAPI:
     """The ASGI app for an open index, or for the folder of one.
 
-    `token` defaults to $RETRIEVAL_TOKEN. Without one, only loopback is served, unless `trust_network` says that a
+    `token` defaults to $RETRIEVAL_TOKEN. Without one, only this machine is served, unless `trust_network` says that a
     login of your own stands in front. `allow_hosts` are further names that the server answers to. `max_upload` is
     a request's most bytes, and `workers` the number of searches at a time.
     """
     access = Access(token or os.environ.get("RETRIEVAL_TOKEN") or None, allow_hosts, trust_network)
-    opened = index if isinstance(index, Index) else Index(index, readonly=not writable)
+    threads, max_upload = count_workers(workers), as_count(max_upload, "max_upload")
+    background = max(1, threads // 2)  # duplicates leave the other cores to searches
+    opened = index if isinstance(index, Index) else Index(index, readonly=not writable, workers=background)
     if writable and opened.readonly:
         raise ArgumentError("a writable server needs an index that is not opened with readonly=True")
-    threads = count_workers(workers)
     searches, pictures, lookups, writes = Lane(threads), Lane(threads), Lane(1), Lane(threads)
     api, finder = Api(opened, writable), DuplicateFinder(opened)
 
@@ -63,7 +65,7 @@ def create_app(
             busy.finish()
         finder.finish()
 
-    app = FastAPI(title="retrieval", version=version("retrieval"), docs_url=None, redoc_url=None, lifespan=lifespan)
+    app = FastAPI(title="retrieval", version=retrieval.__version__, docs_url=None, redoc_url=None, lifespan=lifespan)
     app.add_middleware(Guard, access=access, max_upload=max_upload)
     for kind in (HTTPException, RetrievalError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _answer_error)
@@ -81,6 +83,7 @@ def create_app(
     route("GET", "/api/duplicates", finder.duplicates, finder.lane, {"model": openapi.GroupPage})
     route("GET", "/api/info", api.info, lookups, {})
 
+    @app.head(HEALTH, include_in_schema=False)
     @app.get(HEALTH, operation_id="health")
     async def health() -> dict[str, str]:
         """Whether the server is up. It needs no token and never waits behind other work."""
@@ -92,7 +95,8 @@ def create_app(
 
 async def _answer_error(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException) and error.detail in ("Not Found", "Method Not Allowed"):  # the router's words
-        error.detail = f"there is no route {request.method} {request.scope['path']}; /docs lists the routes"
+        path, prefix = request.scope["path"], request.scope.get("root_path", "")
+        error.detail = f"there is no route {request.method} {path}; {prefix}/docs lists the routes"
     return error_response(error)
 
 
@@ -108,7 +112,7 @@ def _add_route(
 
     async def endpoint(request: Request) -> Response:
         if lane is None:
-            raise HTTPException(403, "the server is read-only; start it with --writable")
+            raise HTTPException(403, "the server is read-only; start it with --writable (or writable=True)")
         with lane.place():
             async with read_parameters(request, model) as given:
                 if inspect.iscoroutinefunction(handler):
@@ -122,6 +126,7 @@ def _add_route(
         name=handler.__name__,
         operation_id=handler.__name__,
         description=inspect.getdoc(handler),
+        dependencies=[openapi.TOKEN],
         responses={200: success} | openapi.ERRORS,
         openapi_extra=openapi.describe(model),
     )
@@ -130,16 +135,7 @@ def _add_route(
 def _add_pages(app: FastAPI, access: Access) -> None:
     words = {"kinds": KINDS, "confidences": CONFIDENCES, "warnings": WARNINGS, "absences": ABSENCES}
     page = Page.build("app.html", APP_SCRIPTS, words=words)
-    describe_routes = app.openapi
-
-    def describe() -> dict[str, Any]:
-        """FastAPI makes its schema anew whenever a route has been added."""
-        schema = describe_routes()
-        schema["components"]["securitySchemes"] = openapi.TOKEN_SCHEME
-        return schema
-
-    app.openapi = describe  # type: ignore[method-assign]
-    docs = Page.build("docs.html", DOCS_SCRIPTS, schema=describe())
+    docs = Page.build("docs.html", DOCS_SCRIPTS, schema=app.openapi())
 
     async def show_page(request: Request) -> Response:
         return page.response(access.has_token(request.headers))

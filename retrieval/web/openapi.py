@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from fastapi import Security
+from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 
 from retrieval.grouping.groups import Group
@@ -47,7 +49,7 @@ ERRORS: dict[int | str, dict[str, Any]] = {
         "415 not a picture, 503 busy",
     }
 }
-TOKEN_SCHEME = {"token": {"type": "http", "scheme": "bearer"}}
+TOKEN = Security(HTTPBearer(scheme_name="token", auto_error=False))  # for the schema: the guard does the checking
 
 
 def describe(model: type[Parameters]) -> dict[str, Any]:
@@ -62,7 +64,7 @@ def describe(model: type[Parameters]) -> dict[str, Any]:
         else:
             about = {"required": name in required, "description": plain.pop("description"), "schema": plain}
             in_url.append({"name": name, "in": "query"} | about)
-    operation: dict[str, Any] = {"parameters": in_url, "security": [{"token": []}]}
+    operation: dict[str, Any] = {"parameters": in_url}
     if in_form:
         form = {"type": "object", "properties": in_form, "required": [name for name in in_form if name in required]}
         operation["requestBody"] = {"content": {"multipart/form-data": {"schema": form}}}

@@ -1,27 +1,16 @@
-"""What each route takes. Any value may come in the URL or as a form field; pictures come as multipart files."""
+"""What each route takes. A field's docstring is its entry in the OpenAPI page."""
 
 import json
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import Annotated, Any, TypeVar, get_origin
-from urllib.parse import parse_qsl
+from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError, WithJsonSchema
-from starlette.datastructures import FormData, UploadFile
-from starlette.exceptions import HTTPException
-from starlette.formparsers import MultiPartException
-from starlette.requests import Request
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, WithJsonSchema
+from starlette.datastructures import UploadFile
 
-from retrieval.errors import ArgumentError
 from retrieval.grouping.groups import Mode
 from retrieval.results import Effort
 
 MAX_ITEMS = 1000  # in one answer
-MAX_FIELDS = 16
 LARGEST_PREVIEW = 2048
-MAX_PLAIN_FORM = 1 << 20  # bytes, as Starlette allows a multipart field
-MULTIPART_FORM, PLAIN_FORM = "multipart/form-data", "application/x-www-form-urlencoded"
-SEND_A_FORM = "send options in the URL or a form, and pictures as multipart files, as curl -F image=@photo.jpg does"
 
 
 def _text(value: Any) -> str:
@@ -42,8 +31,8 @@ def _file(value: Any) -> UploadFile:
 def _json(value: Any) -> Any:
     try:  # some clients send every part of a form as a file
         return json.loads(value.file.read() if isinstance(value, UploadFile) else value)
-    except (ValueError, RecursionError):
-        raise ValueError("must be JSON") from None
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f'must be JSON, as in {{"price": 4}} ({error})') from None
 
 
 def _region(value: Any) -> list[float]:
@@ -82,7 +71,7 @@ class Query(Question):
     under: Text | None = None
     """Only images in this folder."""
     where: Json = None
-    """A JSON object: only images whose metadata has all these values."""
+    """A JSON object: only images whose metadata has exactly these values under these keys."""
     skip_self: bool = False
     """As on the command line. An upload has no file of its own, so this changes nothing."""
     effort: Effort = "normal"
@@ -103,6 +92,10 @@ class Match(Parameters):
     """As `retrieve match --method`."""
     model: Text | None = None
     """As `retrieve match --model`."""
+    features: Text | None = None
+    """As `retrieve match --features`."""
+    effort: Effort = "normal"
+    """How hard to look."""
 
 
 class Page(Parameters):
@@ -134,7 +127,7 @@ class Addition(Parameters):
     image: File
     """The picture to add."""
     id: Text | None = None
-    """Its name, replacing any image with that name. By default, the content's hash."""
+    """Its name, replacing any image and metadata with that name. By default, the content's hash."""
     metadata: Json = None
     """Any JSON value, which results will carry."""
     thumbnail: bool = True
@@ -156,68 +149,3 @@ class Preview(Parameters):
     """A picture in any format that the index reads."""
     size: int = Field(1600, ge=16, le=LARGEST_PREVIEW)
     """The longest side, in pixels."""
-
-
-Given = TypeVar("Given", bound=Parameters)
-
-
-def _parse_pairs(encoded: bytes, most: int | None = None) -> list[tuple[str, str]]:
-    return parse_qsl(encoded.decode(errors="surrogateescape"), True, errors="surrogateescape", max_num_fields=most)
-
-
-async def _read_plain_form(request: Request) -> FormData:
-    """Starlette would take the unescaped UTF-8 of `curl -d` for Latin-1."""
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_PLAIN_FORM:
-            raise ArgumentError(f"the form is too long; {SEND_A_FORM}")
-    try:
-        return FormData([*_parse_pairs(bytes(body), MAX_FIELDS)])
-    except ValueError:
-        raise ArgumentError(f"the form has too many fields; {SEND_A_FORM}") from None
-
-
-@asynccontextmanager
-async def _read_form(request: Request) -> AsyncIterator[FormData]:
-    """Starlette takes any other body for an empty form, which would drop options sent as JSON without a word."""
-    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if kind == PLAIN_FORM:
-        yield await _read_plain_form(request)
-        return
-    if kind != MULTIPART_FORM:
-        async for chunk in request.stream():  # a chunked body declares no length
-            if chunk:
-                raise ArgumentError(f"the body is not a form; {SEND_A_FORM}")
-    try:
-        form = await request.form(max_files=MAX_FIELDS, max_fields=MAX_FIELDS)
-    except HTTPException as error:
-        if not isinstance(error.__context__, MultiPartException):
-            raise
-        raise ArgumentError(f"the form cannot be read ({error.detail}); {SEND_A_FORM}") from None
-    try:
-        yield form
-    finally:
-        await form.close()
-
-
-@asynccontextmanager
-async def read_parameters(request: Request, model: type[Given]) -> AsyncIterator[Given]:
-    """The request's values, checked. Uploads stay open until the block ends."""
-    query = _parse_pairs(request.scope["query_string"])
-    async with _read_form(request) as form:
-        values: dict[str, Any] = {}
-        for spelling, value in [*query, *form.multi_items()]:
-            name = spelling.replace("-", "_")
-            if name not in model.model_fields:
-                raise ArgumentError(f"unknown parameter {name!r}; known are: {', '.join(model.model_fields) or 'none'}")
-            if get_origin(model.model_fields[name].annotation) is list:
-                values.setdefault(name, []).append(value)
-            elif values.setdefault(name, value) != value:
-                raise ArgumentError(f"{name} is given more than once")
-        try:
-            given = model.model_validate(values)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise ArgumentError(f"{fault['loc'][0]}: {fault['msg'].removeprefix('Value error, ')}") from None
-        yield given

@@ -101,6 +101,12 @@ def test_match_compares_two_uploads(serve):
     assert np.allclose(hit["homography"], retrieval.match(EDIT, jpeg(1)).homography)
 
 
+def test_match_takes_the_commands_options(serve):
+    options = {"method": "greedy", "features": "harris", "effort": "fast"}
+    hit = serve().post("/api/match", params=options, files={"a": EDIT, "b": jpeg(1)}).json()
+    assert hit["inliers"] == retrieval.match(EDIT, jpeg(1), **options).inliers
+
+
 def test_an_image_is_added_shown_found_and_removed(serve, photos):
     client, named = serve(writable=True), {"id": "shop/sku 17"}
     assert client.put("/api/images", params=named, files={"image": jpeg(1)}, data={"metadata": "[4]"}).json() == named
@@ -209,7 +215,11 @@ def test_the_app_can_be_mounted_in_another(serve, index):
     outer.mount("/photos", create_app(index.path, token="secret"))
     client = serve(outer)
     assert [client.get(f"/photos/api/{name}").status_code for name in ("health", "info")] == [200, 401]
-    assert client.get("/photos/api/info", headers={"Authorization": "Bearer secret"}).json()["images"] == 0
+    assert client.head("/photos/api/health").status_code == 200
+    client.headers["Authorization"] = "Bearer secret"
+    assert client.get("/photos/api/info").json()["images"] == 0
+    assert "/photos/docs" in client.get("/photos/api/nothing").json()["error"]
+    assert client.get("/photos/openapi.json").json()["servers"] == [{"url": "/photos"}]
 
 
 def test_a_body_that_is_no_form_is_refused_with_advice(serve, library):
@@ -223,6 +233,16 @@ def test_a_body_that_is_no_form_is_refused_with_advice(serve, library):
         assert (response.status_code, "-F image=@" in response.json()["error"]) == (400, True)
 
 
+@pytest.mark.parametrize("ending", [b"", b"\r\n", b"\r\n--b", b"\r\n--b\r\n"])
+def test_a_form_without_its_closing_boundary_changes_nothing(serve, index, ending):
+    client, part = serve(writable=True), b'--b\r\nContent-Disposition: form-data; name="%s"%s\r\n\r\n%s'
+    parts = part % (b"image", b'; filename="a"', jpeg(1)) + b"\r\n" + part % (b"id", b"", b"sku")
+    headers = {"Content-Type": "multipart/form-data; boundary=b"}
+    cut = client.put("/api/images", content=parts + ending, headers=headers)
+    assert (cut.status_code, "closing boundary" in cut.json()["error"], len(index)) == (400, True, 0)
+    assert client.put("/api/images", content=parts + b"\r\n--b--", headers=headers).json() == {"id": "sku"}
+
+
 def test_a_wrong_route_or_method_points_to_the_list_of_routes(serve, library):
     for path, status in (("/query", 404), ("/api/query", 405)):
         response = serve().get(path)
@@ -232,6 +252,7 @@ def test_a_wrong_route_or_method_points_to_the_list_of_routes(serve, library):
 def test_the_schema_names_the_token(serve):
     schema = serve().get("/openapi.json").json()
     assert [scheme["scheme"] for scheme in schema["components"]["securitySchemes"].values()] == ["bearer"]
+    assert schema["paths"]["/api/query"]["post"]["security"] == [{"token": []}]
 
 
 def test_a_chunked_body_that_is_no_form_is_refused(serve):

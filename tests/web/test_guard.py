@@ -64,7 +64,16 @@ def test_a_users_own_server_does_not_serve_the_network_without_a_token():
         access.check_source(Headers({"host": "192.0.2.1:8000"}), "192.0.2.1", False)
 
 
-@pytest.mark.parametrize("options", [{"token": "two words"}, {"allow_hosts": ["*"]}, {"allow_hosts": ["http://a"]}])
+@pytest.mark.parametrize("header", ["Forwarded", "X-Forwarded-For", "X-Real-IP"])
+def test_a_proxy_does_not_bring_the_network_in_without_a_token(serve, header):
+    proxied = {header: "192.0.2.1", "Authorization": "Bearer secret"}
+    servers = serve(), serve(token="secret"), serve(trust_network=True)
+    assert [client.get("/api/info", headers=proxied).status_code for client in servers] == [403, 200, 200]
+
+
+@pytest.mark.parametrize(
+    "options", [{"token": "two words"}, {"max_upload": 0}, {"allow_hosts": ["*"]}, {"allow_hosts": ["http://a"]}]
+)
 def test_bad_settings_are_refused(index, options):
     with pytest.raises(ArgumentError):
         create_app(index, **options)

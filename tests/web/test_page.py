@@ -168,3 +168,11 @@ def test_the_openapi_page_tries_a_route(visit, library):
     entry.locator("[name=image]").set_input_files(library["2.jpg"])
     entry.get_by_role("button", name="Send").click()
     expect(entry.locator("output")).to_contain_text('"kind": "identical"')
+
+
+def test_a_thumbnail_is_asked_for_again_when_the_server_is_busy(visit, library):
+    page = visit()
+    busy = {"status": 503, "headers": {"Retry-After": "1"}, "json": {"error": "busy"}}
+    page.route("**/api/thumbnail*", lambda route: route.fulfill(**busy), times=2)
+    page.get_by_role("link", name="Browse the library").click()
+    expect(page.locator("#images img")).to_have_count(len(library))

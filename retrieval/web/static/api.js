@@ -35,7 +35,7 @@ async function request(...details) {
   const response = await send(...details);
   if (response.ok) return response;
   const answer = await response.json().catch(() => ({ error: `The server answered ${response.status}.` }));
-  throw Object.assign(new Error(answer.error), answer, { status: response.status });
+  throw Object.assign(new Error(answer.error), answer, { status: response.status, retryAfter: response.headers.get("Retry-After") });
 }
 
 const requestJson = async (...details) => (await request(...details)).json();

@@ -24,10 +24,22 @@ async function imageOf(blob) {
 
 const absence = (error) => html("span", { class: "absent" }, error.reason ? error.message : "Cannot be shown");
 
+/** Behind an HTTP/2 proxy a browser asks for a whole screen of these at once, which is more than the server queues. */
+async function requestThumbnail(id, size, signal) {
+  for (;;) {
+    try {
+      return await request("api/thumbnail", { id, size }, { signal });
+    } catch (error) {
+      if (!error.retryAfter) throw error;
+      await new Promise((resume) => setTimeout(resume, 1000 * error.retryAfter));
+    }
+  }
+}
+
 /** Put an indexed image into a frame, beneath what is drawn there; or else say why there is none. */
 async function showImage(frame, id, size, signal) {
   try {
-    const response = await request("api/thumbnail", { id, size }, { signal });
+    const response = await requestThumbnail(id, size, signal);
     frame.prepend(await imageOf(await response.blob()));
     if (response.headers.has("X-File-Gone")) frame.append(html("span", { class: "absent gone" }, WORDS.absences.gone));
   } catch (error) {

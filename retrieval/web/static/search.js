@@ -27,7 +27,7 @@ async function previewUpload(file, signal) {
 async function previewStored(id, signal) {
   const { width, height } = await requestJson("api/image", { id }, { signal });
   try {
-    const response = await request("api/thumbnail", { id, size: LARGE_SIDE }, { signal });
+    const response = await requestThumbnail(id, LARGE_SIDE, signal);
     return { id, width, height, preview: await response.blob() };
   } catch (error) {
     if (error.name === "AbortError") throw error;
