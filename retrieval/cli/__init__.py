@@ -12,7 +12,10 @@ def main() -> None:
     from retrieval.cli.output import warn
 
     try:
-        app(prog_name="retrieve")
+        with process.flushing_results():
+            app(prog_name="retrieve")
+    except BrokenPipeError:  # a reader such as `head` has had enough
+        sys.exit(1)
     except (RetrievalError, OSError) as error:
         warn(f"Error: {error}")
         sys.exit(2 if isinstance(error, ArgumentError) else 1)

@@ -7,6 +7,7 @@ import typer
 
 import retrieval
 from retrieval.cli import duplicates, indexing, inspection, pairs, pairwise, query, serve, upkeep, warmup
+from retrieval.cli.help import Command
 from retrieval.cli.output import say
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -36,7 +37,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for name, command in COMMANDS.items():
-    app.command(name, context_settings={"allow_extra_args": name in EXPLAIN_ARGUMENTS})(command)
+    app.command(name, cls=Command, context_settings={"allow_extra_args": name in EXPLAIN_ARGUMENTS})(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -10,6 +10,7 @@ from retrieval.cli.output import quoted
 from retrieval.cli.process import keep_opencv_on_one_thread
 from retrieval.cli.progress import announce_compiling
 from retrieval.errors import ArgumentError, MissingIndexError
+from retrieval.results import Effort
 
 if TYPE_CHECKING:
     from retrieval.cluster.shards import Shards
@@ -28,15 +29,21 @@ def _unless_quiet(context: typer.Context, quiet: bool) -> bool:
 IndexPath = Annotated[Path, typer.Option("--index", envvar=INDEX_VARIABLE, metavar="DIR", help="The index's folder.")]
 IndexPaths = Annotated[
     list[Path] | None,
-    typer.Option("--index", metavar="DIR", help="The index's folder, as for `index`. Repeat it to search several."),
+    typer.Option(
+        "--index",
+        metavar="DIR",
+        help=f"The index's folder: ${INDEX_VARIABLE} or {DEFAULT_INDEX} if unset. Repeat it to search several.",
+    ),
 ]
 Cluster = Annotated[
-    str | None, typer.Option("--cluster", metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
+    str | None,
+    typer.Option("--cluster", metavar="ADDRESS", help="Use the workers of this Dask scheduler, as in tcp://head:8786."),
 ]
 Workers = Annotated[
     int | None,
     typer.Option("--workers", min=1, metavar="N", help="How many threads to keep busy; one per core if unset."),
 ]
+EffortLevel = Annotated[Effort, typer.Option(help="How hard to look for other viewpoints.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as lines of JSON.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", callback=_unless_quiet, help="Print only results and problems.")]
 Html = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Also write a report with pictures.")]

@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from retrieval.cli.options import Json, Quiet, Workers
+from retrieval.cli.options import EffortLevel, Json, Quiet, Workers
 from retrieval.cli.output import emit, say, warn
 from retrieval.cli.process import keep_opencv_on_one_thread
-from retrieval.cli.query import Effort
 from retrieval.errors import ArgumentError
 from retrieval.pairwise.choices import FeatureKind, Method, ModelName, Projection
 
@@ -22,15 +21,17 @@ def match(
     method: Annotated[
         Method | None, typer.Option(help="How features are paired; sketch, as in an index, if unset.")
     ] = None,
-    model: Annotated[ModelName | None, typer.Option(help="The model for max-prob and max-expect.")] = None,
+    model: Annotated[
+        ModelName | None, typer.Option(help="The model of noise for max-prob, which it implies, and max-expect.")
+    ] = None,
     features: Annotated[FeatureKind | None, typer.Option(help="The kind of feature; sift if unset.")] = None,
-    effort: Annotated[Effort, typer.Option(help="How hard to look for other viewpoints.")] = Effort.normal,
+    effort: EffortLevel = "normal",
     drawing: Annotated[
         str | None, typer.Option("--draw", metavar="FILE", help="Write both side by side, with the evidence.")
     ] = None,
     warped: Annotated[str | None, typer.Option("--warp", metavar="FILE", help="Write A aligned onto B.")] = None,
     listed: Annotated[
-        bool, typer.Option("--correspondences", help="Also print each inlier's x and y in A and B.")
+        bool, typer.Option("--correspondences", help="Also print each agreeing point's x and y in A and B.")
     ] = False,
     workers: Workers = None,
     as_json: Json = False,
@@ -55,7 +56,7 @@ def match(
         check_output(output, (a, b))
     if len({os.path.realpath(output) for output in outputs}) < len(outputs):
         raise ArgumentError("--draw and --warp name the same file; give each its own")
-    found = retrieval.match(a, b, method=method, model=model, features=features, effort=effort.value, workers=workers)
+    found = retrieval.match(a, b, method=method, model=model, features=features, effort=effort, workers=workers)
     if drawing:
         save_image(drawing, retrieval.draw(a, b, found), (a, b))
     if warped and found:
@@ -89,7 +90,9 @@ def stitch(
     images: Annotated[list[str], typer.Argument(metavar="IMAGE", help="Photos in any order, or folders of them.")],
     out: Annotated[str, typer.Option(metavar="FILE", help="Where to write the panorama.")],
     projection: Annotated[Projection, typer.Option(help="The surface to lay the photos on.")] = Projection.AUTO,
-    scale: Annotated[float, typer.Option(metavar="SHARE", help="The resolution, as a share of the photos'.")] = 1.0,
+    scale: Annotated[
+        float, typer.Option(metavar="SHARE", help="The resolution: 0.5 is half that of the photos.")
+    ] = 1.0,
     workers: Workers = None,
     as_json: Json = False,
     quiet: Quiet = False,

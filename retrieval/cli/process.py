@@ -6,7 +6,8 @@ import os
 import signal
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 INTERRUPTED = 130
 SHOW_CURSOR = "\x1b[?25h"
@@ -21,6 +22,9 @@ def configure() -> None:
     _postpone_collections()
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # the caller closed it
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -29,6 +33,19 @@ def configure() -> None:
 def keep_opencv_on_one_thread() -> None:
     """For commands whose workers are their parallelism. Call this before OpenCV is imported."""
     os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
+
+
+@contextmanager
+def flushing_results() -> Iterator[None]:
+    """Meet a full disk or a closed pipe here: at exit, Python would report it as an ignored exception."""
+    try:
+        yield
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for what is still in the buffer
+            raise
 
 
 def prepare_exit() -> None:

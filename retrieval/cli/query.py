@@ -4,12 +4,11 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import closing
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from retrieval.cli.options import Cluster, Html, IndexPaths, Json, Quiet, Under, Workers, open_indexes
+from retrieval.cli.options import Cluster, EffortLevel, Html, IndexPaths, Json, Quiet, Under, Workers, open_indexes
 from retrieval.cli.output import emit, nothing_indexed, say, warn
 from retrieval.errors import ArgumentError, ImageError, PathError, RetrievalError, StoreError
 from retrieval.wording import WARNINGS
@@ -19,12 +18,6 @@ if TYPE_CHECKING:
     from retrieval.results import Hit, Hits
 
 HEADER = f"  {'kind':10}{'confidence':>10}{'inliers':>9}{'of query':>10}{'of image':>10}{'size':>13}  image"
-
-
-class Effort(StrEnum):
-    fast = "fast"
-    normal = "normal"
-    thorough = "thorough"
 
 
 class Question(NamedTuple):
@@ -41,14 +34,18 @@ def query(
         list[str] | None, typer.Argument(metavar="IMAGE", help="Pictures, folders of them, or - for standard input.")
     ] = None,
     ids: Annotated[
-        list[str] | None, typer.Option("--id", metavar="ID", help="Ask with an indexed image, leaving itself out.")
+        list[str] | None,
+        typer.Option("--id", metavar="ID", help="Search with an indexed image, leaving it out. Can be repeated."),
     ] = None,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="The most results for each query.")] = 10,
     candidates: Annotated[bool, typer.Option("--all", help="Also show candidates that were not verified.")] = False,
-    region: Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Search for this part, in pixels.")] = None,
+    region: Annotated[
+        str | None,
+        typer.Option(metavar="X,Y,W,H", help="Search for this part: left, top, width and height, in pixels."),
+    ] = None,
     under: Under = None,
     skip_self: Annotated[bool, typer.Option("--skip-self", help="Leave out the query's own file.")] = False,
-    effort: Annotated[Effort, typer.Option(help="How hard to look for other viewpoints.")] = Effort.normal,
+    effort: EffortLevel = "normal",
     html: Html = None,
     index_paths: IndexPaths = None,
     cluster: Cluster = None,
@@ -57,6 +54,9 @@ def query(
     quiet: Quiet = False,
 ) -> None:
     """Find the indexed images that show the same thing.
+
+    In the table, "inliers" are the points that agree, and "of query" and "of image" tell how much of each picture the
+    other one shows.
 
     \b
     Example:
@@ -76,11 +76,11 @@ def query(
         "region": None if region is None else _parse_region(region),
         "under": under,
         "skip_self": skip_self,
-        "effort": effort.value,
+        "effort": effort,
     }
     failed = False
     with open_indexes(index_paths, cluster, workers) as index:
-        if not quiet and not (any(index.records(under=under, limit=1)) if isinstance(index, Index) else len(index)):
+        if not (any(index.records(under=under, limit=1)) if isinstance(index, Index) else len(index)):
             warn(nothing_indexed(under))
         questions = [*_questions(images), *(Question(id, {"id": id}) for id in ids)]
         report = []

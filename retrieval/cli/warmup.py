@@ -30,14 +30,14 @@ def warmup(as_json: Json = False, quiet: Quiet = False) -> None:
 
 
 def _exercise() -> None:
-    """Take made-up pictures down every path of indexing and searching."""
+    """Take made-up pictures down every path of indexing, searching and comparing."""
     from tempfile import TemporaryDirectory
 
     import numpy as np
     from PIL import Image
 
-    from retrieval.cluster.shards import Shards
-    from retrieval.index import Index
+    from retrieval import Index, Shards, align, match
+    from retrieval.pairwise.choices import Method
     from retrieval.results import Effort
 
     noise = np.random.default_rng(0).integers(0, 256, (SIDE // 8, SIDE // 8, 3), np.uint8)
@@ -54,3 +54,7 @@ def _exercise() -> None:
             index.remove(str(last))
             index.compact()
         index.check()
+    turned = picture.rotate(10)
+    align(picture, turned, match(picture, turned))
+    for method in Method:
+        match(picture, turned, method=method)

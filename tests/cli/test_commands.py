@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import sys
 from dataclasses import fields
@@ -21,8 +22,10 @@ def library(index, photos):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_each_commands_help_shows_an_example(name):
-    assert f"retrieve {name}" in CliRunner().invoke(app, [name, "--help"]).output.split("Example")[1]
+def test_each_commands_help_shows_an_example_and_no_python_types(name):
+    text = CliRunner().invoke(app, [name, "--help"]).output
+    assert f"retrieve {name}" in text.split("Example")[1]
+    assert not re.search(r"<(str|int|float|list|path)|[{}]", text, re.IGNORECASE)
 
 
 def test_version_and_completion(retrieve):
@@ -149,5 +152,6 @@ def test_an_empty_answer_says_when_nothing_was_looked_at(retrieve, photos):
     retrieve("index", photos)
     for command in ("list", "duplicates", "pairs"):
         assert "holds no images" in retrieve(command).err
+    assert "check its name" in retrieve("query", "-", "--under", "typo", "--quiet", stdin=jpeg(1)).err
     assert "check its name" in retrieve("list", "--under", "typo").err
     assert "retrieve index photos" in retrieve("list", "--under", "photos").err

@@ -95,15 +95,32 @@ def test_a_failed_write_is_one_line_and_loses_nothing(retrieve, index, photos):
     assert len(index) == 11
 
 
-@posix
-def test_a_closed_pipe_is_not_a_traceback(index):
+def list_into(output, index):
+    """With output buffered, as it is unless the environment says otherwise."""
     index.add(jpeg(1))
+    command = [sys.executable, "-m", "retrieval", "list", "--index", index.path]
+    done = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, env=os.environ | {"PYTHONUNBUFFERED": ""})
+    return done.returncode, done.stderr.splitlines()
+
+
+@posix
+def test_a_closed_pipe_ends_the_command_silently(index):
     reading, writing = os.pipe()
     os.close(reading)
-    command = [sys.executable, "-m", "retrieval", "list", "--index", index.path]
-    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
-    os.close(writing)
-    assert done.stderr == b""
+    with open(writing, "wb") as pipe:
+        assert list_into(pipe, index) == (1, [])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_results_that_cannot_be_written_are_an_error(index):
+    with open("/dev/full", "wb") as full:
+        status, (line,) = list_into(full, index)
+    assert status == 1 and line.startswith(b"Error")
+
+
+def test_streams_that_the_caller_closed_count_as_empty(retrieve, index):
+    script = "import sys; from retrieval.cli import main; sys.stdin = sys.stdout = None; main()"
+    assert "empty" in retrieve("query", "-", "--json", python=("-c", script), status=1).err
 
 
 @posix
