@@ -24,12 +24,13 @@ from typing import NamedTuple
 import cv2
 import httpx
 import psutil
+from serving import RETRIEVE, serving
 
 from retrieval import Index
 from retrieval.images import decode, encode_jpeg, load
 from retrieval.indexing.rules import list_pictures
 
-RETRIEVE = [sys.executable, "-m", "retrieval"]
+TOKEN = "benchmark"
 QUERIES = 60
 ROUNDS = 3
 NEW_FILES_PER_RUN = 300  # of `retrieve index` during the soak
@@ -55,18 +56,13 @@ def make_questions(index: Index, paths: list[str]) -> list[Question]:
 
 
 @contextmanager
-def serving(index: Index) -> Iterator[tuple[httpx.Client, psutil.Process]]:
-    command = [*RETRIEVE, "serve", "--quiet", "--port", "0", "--index", str(index.path)]
-    environment = os.environ | {"RETRIEVAL_TOKEN": "benchmark"}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
-        try:
-            assert server.stdout is not None
-            address, headers = server.stdout.readline().strip(), {"Authorization": "Bearer benchmark"}
-            limits = httpx.Limits(max_keepalive_connections=None)
-            with httpx.Client(base_url=address, headers=headers, timeout=300, limits=limits, trust_env=False) as client:
-                yield client, psutil.Process(server.pid)
-        finally:
-            server.terminate()
+def connect(index: Index) -> Iterator[tuple[httpx.Client, psutil.Process]]:
+    headers, limits = {"Authorization": f"Bearer {TOKEN}"}, httpx.Limits(max_connections=None)
+    with (
+        serving(index.path, TOKEN) as (address, pid),
+        httpx.Client(base_url=address, headers=headers, timeout=300, limits=limits, trust_env=False) as client,
+    ):
+        yield client, psutil.Process(pid)
 
 
 def ask(client: httpx.Client, question: Question) -> str:
@@ -122,8 +118,11 @@ def soak(client: httpx.Client, server: psutil.Process, questions: list[Question]
             time.sleep(pause)
             memory = server.memory_info()  # less the mapped index, which is the system's file cache
             megabytes.append(round((memory.rss - getattr(memory, "shared", 0)) / 1e6))
-        print("answers:", dict(sum(tallies, Counter())))
+        outcomes = sum(tallies, Counter[str]())
+    print("answers:", dict(outcomes))
     print("server's own memory, MB:", *megabytes)
+    if outcomes.keys() - {"right", "503"}:
+        sys.exit("Some answers were wrong, or errors other than 503.")
 
 
 def main() -> None:
@@ -136,11 +135,13 @@ def main() -> None:
     args = parser.parse_args()
     cv2.setNumThreads(1)  # as in the server
     paths = list(list_pictures(args.folder))[: args.images]
+    if len(paths) <= QUERIES:
+        parser.error(f"it takes more than {QUERIES} photos, and there are {len(paths)}")
     with tempfile.TemporaryDirectory() as scratch, Index(Path(scratch, "index")) as index:
         index.sync(paths)
         questions = make_questions(index, paths[:QUERIES])
         print(f"{len(index)} images, {len(questions)} queries", flush=True)
-        with serving(index) as (client, server), ThreadPoolExecutor(1) as background:
+        with connect(index) as (client, server), ThreadPoolExecutor(1) as background:
             ask(client, questions[0])  # loads the kernels
             if args.measure == "overhead":
                 overhead(index, client, server, questions)

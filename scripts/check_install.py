@@ -20,26 +20,37 @@ ROOT = Path(__file__).resolve().parent.parent
 BIN = "Scripts" if os.name == "nt" else "bin"
 INSTALLERS, SOURCES = ["pip", "pipx", "uv"], ["wheel", "git"]
 EXTRAS = "formats,web,cluster"
+NOT_A_STRANGERS = ("PYTHONPATH", "NUMBA_", "RETRIEVAL_")  # variables that could hide a fault of the installation
 
-USE_THE_LIBRARY = """
+USE_THE_LIBRARY = r"""
 import asyncio, importlib.resources
-import retrieval
+import distributed, retrieval
 from retrieval.web import create_app
 
-async def get(app, path):
+async def ask(method, path, body=b""):
     sent, requests = [], asyncio.Queue()
-    requests.put_nowait({"type": "http.request"})
+    requests.put_nowait({"type": "http.request", "body": body})
     async def send(message):
         sent.append(message)
-    scope = dict(type="http", method="GET", scheme="http", path=path, query_string=b"", server=("127.0.0.1", 80))
-    await app(scope | {"headers": [(b"host", b"localhost")]}, requests.get, send)
+    headers = [(b"host", b"localhost")] + [(b"content-type", b"multipart/form-data; boundary=cut")] * bool(body)
+    scope = dict(type="http", method=method, scheme="http", path=path, query_string=b"", headers=headers)
+    await app(scope, requests.get, send)
     return sent[0]["status"]
 
 assert importlib.resources.files("retrieval").joinpath("py.typed").is_file()
 assert retrieval.match("crop.png", "photos/0.jpg")
 app = create_app("index_data")
 for path in "/", "/docs", "/api/info":
-    assert asyncio.run(get(app, path)) == 200, path
+    assert asyncio.run(ask("GET", path)) == 200, path
+form = b'--cut\r\nContent-Disposition: form-data; name="image"; filename="a"\r\n\r\n' + open("crop.png", "rb").read()
+assert [asyncio.run(ask("POST", "/api/query", form + end)) for end in (b"\r\n--cut--", b"")] == [200, 400]
+
+local = dict(host="127.0.0.1", protocol="tcp", scheduler_kwargs={"dashboard_address": "127.0.0.1:0"})
+with distributed.LocalCluster(n_workers=1, processes=False, dashboard_address=None, **local) as cluster:
+    with retrieval.Index("shard") as index:
+        assert index.sync("photos", cluster=cluster).added == 2
+    with retrieval.Shards(["shard"], cluster=cluster) as shards:
+        assert shards.query("crop.png")
 """
 MAKE_PICTURES = """
 import os, random
@@ -54,44 +65,30 @@ picture.crop((100, 100, 500, 400)).save("crop.png")
 
 def run(*command: str | Path, cwd: Path, **variables: str | Path) -> str:
     search = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    environment = os.environ | {name: str(value) for name, value in variables.items()}
-    program = shutil.which(command[0], path=search) or command[0]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(NOT_A_STRANGERS)}
+    environment |= {name: str(value) for name, value in variables.items()}
+    program = shutil.which(command[0], path=search) or sys.exit(f"{command[0]} is not installed")
     done = subprocess.run([program, *command[1:]], cwd=cwd, env=environment, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{' '.join(map(str, command))[:200]} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
 
 
-def install(installer: str, url: str, python: str, oldest: bool, home: Path) -> Path:
-    """Gives the new environment."""
-    requirement = f"retrieval[{EXTRAS}] @ {url}"
+def install(installer: str, url: str, python: str, oldest: bool, home: Path) -> tuple[Path, Path]:
+    """Gives the new environment, and the folder in which users find the command."""
+    requirement, commands = f"retrieval[{EXTRAS}] @ {url}", home / "commands"
     if installer == "pipx":
-        run("pipx", "install", "--python", python, requirement, cwd=home, PIPX_HOME=home, PIPX_BIN_DIR=home / "bin")
-        return home / "venvs" / "retrieval"
+        folders = {"PIPX_HOME": home, "PIPX_BIN_DIR": commands, "PIPX_MAN_DIR": home / "man"}
+        run("pipx", "install", "--python", python, requirement, cwd=home, **folders)
+        return home / "venvs" / "retrieval", commands
     if installer == "uv":
-        run(
-            "uv",
-            "tool",
-            "install",
-            "--python",
-            python,
-            requirement,
-            cwd=home,
-            UV_TOOL_DIR=home,
-            UV_TOOL_BIN_DIR=home / "bin",
-        )
-        return home / "retrieval"
-    run(python, "-m", "venv", "venv", cwd=home)
-    run(
-        home / "venv" / BIN / "python",
-        "-m",
-        "pip",
-        "install",
-        requirement,
-        *(lower_bounds() if oldest else []),
-        cwd=home,
-    )
-    return home / "venv"
+        folders = {"UV_TOOL_DIR": home / "tools", "UV_TOOL_BIN_DIR": commands}
+        run("uv", "tool", "install", "--python", python, requirement, cwd=home, **folders)
+        return home / "tools" / "retrieval", commands
+    environment, pins = home / "venv", lower_bounds() if oldest else []
+    run(python, "-m", "venv", environment, cwd=home)
+    run(environment / BIN / "python", "-m", "pip", "install", requirement, *pins, cwd=home)
+    return environment, environment / BIN
 
 
 def lower_bounds() -> list[str]:
@@ -101,7 +98,7 @@ def lower_bounds() -> list[str]:
     return [line.replace(">=", "==") for lines in (project["dependencies"], *extras) for line in lines]
 
 
-def use(environment: Path, home: Path) -> None:
+def use(environment: Path, commands: Path, home: Path) -> None:
     """With the package's folder read-only. Root ignores permissions, so a file also blocks each `__pycache__`."""
     package = next(environment.glob("**/site-packages/retrieval"))
     folders = [init.parent for init in package.rglob("__init__.py")]
@@ -109,11 +106,12 @@ def use(environment: Path, home: Path) -> None:
         shutil.rmtree(folder / "__pycache__", ignore_errors=True)
         (folder / "__pycache__").touch()
         folder.chmod(stat.S_IRUSR | stat.S_IXUSR)
-    python, retrieve = environment / BIN / "python", environment / BIN / "retrieve"
-    place = {"cwd": home, "XDG_CACHE_HOME": home / "cache", "NUMBA_CACHE_DIR": "", "RETRIEVAL_INDEX": "index_data"}
+    python, retrieve = environment / BIN / "python", commands / "retrieve"
+    place = {"cwd": home, "XDG_CACHE_HOME": home / "cache"}
     try:
         run(python, "-c", MAKE_PICTURES, **place)
         assert run(retrieve, "--version", **place) == run(python, "-m", "retrieval", "--version", **place)
+        assert "Pictures, folders" in run(retrieve, "query", "--help", **place)
         assert json.loads(run(retrieve, "index", "photos", "--json", **place))["added"] == 2
         (hit,) = json.loads(run(retrieve, "query", "crop.png", "--json", **place))["results"]
         assert Path(hit["id"]).name == "0.jpg"
@@ -130,17 +128,19 @@ def main() -> None:
     parser.add_argument("--installers", nargs="+", choices=INSTALLERS, default=INSTALLERS)
     parser.add_argument("--sources", nargs="+", choices=SOURCES, default=SOURCES)
     parser.add_argument("--pythons", nargs="+", default=[sys.executable], metavar="PYTHON")
-    parser.add_argument("--oldest", action="store_true", help="have pip take the lower bound of each dependency")
+    parser.add_argument("--oldest", action="store_true", help="take the lower bound of each dependency; pip only")
     args = parser.parse_args()
+    pythons = [os.path.abspath(shutil.which(python) or python) for python in args.pythons]
+    installers = ["pip"] if args.oldest else args.installers
     with tempfile.TemporaryDirectory() as built:
         run(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT, cwd=Path(built))
         urls = {
             "wheel": next(Path(built).glob("*.whl")).as_uri(),
             "git": "git+" + ROOT.as_uri().replace("file://", "file://localhost", 1),
         }
-        for python, installer, source in product(args.pythons, args.installers, args.sources):
+        for python, installer, source in product(pythons, installers, args.sources):
             with tempfile.TemporaryDirectory() as home:
-                use(install(installer, urls[source], python, args.oldest, Path(home)), Path(home))
+                use(*install(installer, urls[source], python, args.oldest, Path(home)), Path(home))
             print(f"works: {installer}, from the {source}, on {run(python, '-V', cwd=ROOT).strip()}", flush=True)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -19,7 +20,11 @@ def prepare(extra: str) -> Path:
         sys.exit("This project needs Python {}.{} or later.".format(*OLDEST_PYTHON))
     if not PYTHON.exists():
         print(f"Making a virtual environment in {VENV}", file=sys.stderr)
-        venv.create(VENV, clear=True, with_pip=True)
+        try:
+            venv.create(VENV, clear=True, with_pip=True)
+        except BaseException:  # as on Debian without python3-venv: one that has no pip would fail every later run
+            shutil.rmtree(VENV, ignore_errors=True)
+            raise
     receipt = VENV / f"installed-{extra}"
     wanted = hashlib.sha256(bytes(ROOT) + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
     if not receipt.exists() or receipt.read_text() != wanted:

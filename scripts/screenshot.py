@@ -4,15 +4,13 @@ It needs the `test` extra, and chromium on PATH. The photos on show are by Rache
 Stefan van der Walt (cat, CC0), NASA (astronaut, public domain) and SpaceX (rocket, public domain).
 """
 
-import os
 import shutil
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 from PIL import Image, ImageOps
 from playwright.sync_api import expect, sync_playwright
+from serving import serving
 from skimage import data
 
 from retrieval import Index
@@ -52,14 +50,8 @@ def main() -> None:
         photos, query = lay_out(Path(scratch))
         with Index(Path(scratch, "index")) as index:
             index.sync(photos)
-        command = [sys.executable, "-m", "retrieval", "serve", "--quiet", "--port", "0", "--index", f"{scratch}/index"]
-        environment = os.environ | {"RETRIEVAL_TOKEN": ""}
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
-            try:
-                assert server.stdout is not None
-                photograph(server.stdout.readline().strip(), query)
-            finally:
-                server.terminate()
+        with serving(index.path) as (address, _):
+            photograph(address, query)
 
 
 if __name__ == "__main__":
