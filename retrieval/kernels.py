@@ -2,12 +2,14 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 from llvmlite import ir
 from numba import extending, njit, types
+from numba.core.caching import FunctionCache
 
 Number: TypeAlias = Any  # in a kernel, a scalar whose machine width matters and numba infers
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -33,15 +35,33 @@ def _source_digest() -> str:
     return f"{zlib.crc32(b''.join(file.read_bytes() for file in files)):08x}"
 
 
+class _ForgivingCache(FunctionCache):
+    """numba's own fails on a full disk, and in every later run on a file that a power cut has left empty."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # on damaged input, unpickling raises nearly every built-in type
+            try:
+                self.flush()
+            except OSError:
+                self.disable()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk where that is possible."""
     # numba's cache notices a change to this function's file, but not to a callee or a constant elsewhere. The name
     # is part of the cache file's, so an upgrade never runs the code of an earlier version.
     function.__qualname__ += f"_{_source_digest()}"
-    try:
-        return cast(Function, njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # neither the package's folder nor the user's cache is writable
-        return cast(Function, njit(**_OPTIONS)(function))
+    compiled: Any = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # neither the package's folder nor the user's cache is writable
+        compiled._cache = _ForgivingCache(function)  # what `cache=True` sets
+    return cast(Function, compiled)
 
 
 def subroutine(function: Function) -> Function:
