@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
-from retrieval.errors import ArgumentError, ImageError
-from retrieval.images.formats import Opened, count_pages, decoder_errors, open_jpeg, open_with_pillow
+from retrieval.errors import ArgumentError
+from retrieval.images.formats import Jpeg, Opened, decoder_errors
 from retrieval.images.limits import budget
+from retrieval.images.opening import open_picture
 from retrieval.images.orientation import UPRIGHT, Box, Orientation, orientation_of, turn_upright
-from retrieval.images.raw import is_raw_tiff, open_raw
-from retrieval.images.signatures import HEAD_BYTES, identify
 from retrieval.images.source import Source
 
 if TYPE_CHECKING:
@@ -74,29 +73,12 @@ def decode(source: Source, area: float | None = None, region: Sequence[float] | 
         if source.content is not None and not isinstance(source.content, bytes):
             return _cut(source.content, source.content.size, (1, 1), UPRIGHT, request, 1)
         with source.open() as file:
-            return _decode_file(file, source.path, request)
+            opened = open_picture(file, source.path)
+            return _decode_jpeg(opened, request) if isinstance(opened, Jpeg) else _decode_whole(opened, request)
 
 
-def _decode_file(file: IO[bytes], path: str | None, request: _Request) -> Pixels:
-    head = file.read(HEAD_BYTES)
-    file.seek(0)
-    format_name = identify(head)
-    if format_name == "Jpeg":
-        jpeg = open_jpeg(file)
-        return _decode_jpeg(jpeg, orientation_of(jpeg), request, count_pages(jpeg))
-    if format_name == "Jxl":
-        from retrieval.images.jxl import open_jxl
-
-        return _decode_whole(open_jxl(file), request)
-    may_be_raw = format_name == "Raw" or (format_name == "Tiff" and is_raw_tiff(file, head, path))
-    if may_be_raw and (raw := open_raw(file)):
-        return _decode_whole(raw, request) if isinstance(raw, Opened) else _decode_jpeg(*raw, request, 1)
-    if format_name is None or format_name == "Raw":
-        raise ImageError("not a picture in a known format")
-    return _decode_whole(open_with_pillow(file, format_name, head), request)
-
-
-def _decode_jpeg(image: Image.Image, orientation: Orientation, request: _Request, pages: int) -> Pixels:
+def _decode_jpeg(jpeg: Jpeg, request: _Request) -> Pixels:
+    image, orientation, pages = jpeg
     size = width, height = image.size
     window = request.window(size, orientation)
     reduction = request.reduction(window.width, window.height)

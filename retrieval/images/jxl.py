@@ -15,7 +15,7 @@ from retrieval.errors import ImageError
 from retrieval.images.colour import array_to_image
 from retrieval.images.formats import Opened, needs_extra, open_jpeg
 from retrieval.images.limits import check_pixels
-from retrieval.images.orientation import UPRIGHT, orientation_of, turn_upright
+from retrieval.images.orientation import UPRIGHT, turn_upright
 
 CODESTREAM = b"\xff\x0a"
 ASPECT_RATIOS = ((1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1))
@@ -33,8 +33,8 @@ def open_jxl(file: IO[bytes]) -> Opened:
         file.seek(0)
         is_jpeg, info, data = decoder(file.read())[:3]
         if is_jpeg:  # a recompressed JPEG comes back as that JPEG
-            image = open_jpeg(io.BytesIO(data))
-            return turn_upright(image, orientation_of(image))
+            jpeg = open_jpeg(io.BytesIO(data))
+            return turn_upright(jpeg.image, jpeg.orientation)
         dtype = {"I;16": np.uint16, "F": np.float32, "F;16": np.float32}.get(info.mode, np.uint8)
         return array_to_image(np.frombuffer(data, dtype).reshape(info.height, info.width, -1))
 

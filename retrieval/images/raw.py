@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import io
 import os
+import re
 from typing import IO, TYPE_CHECKING, Any
 
 from retrieval.images.extensions import RAW_EXTENSIONS
-from retrieval.images.formats import Opened, needs_extra, open_jpeg
+from retrieval.images.formats import Jpeg, Opened, needs_extra, open_jpeg
 from retrieval.images.limits import check_pixels
-from retrieval.images.orientation import ORIENTATIONS, UPRIGHT, Orientation, orientation_of
+from retrieval.images.orientation import ORIENTATIONS, UPRIGHT
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -19,11 +20,17 @@ BYTES_PER_PIXEL = 16  # LibRaw develops in four 16-bit channels
 _EXIF_OF_LIBRAW_FLIP = (1, 2, 4, 3, 5, 8, 6, 7)
 _SUBFILE_TYPE, _WIDTH, _PHOTOMETRIC, _MAKE, _SUB_IFDS, _DNG_VERSION = 254, 256, 262, 271, 330, 50706
 _COLOUR_FILTER_ARRAY = 32803
+_SIGNATURE = re.compile(
+    rb"II\*\0....CR|IIR[OS]\x08\0|MMOR\0|IIU\0|FUJIFILMCCD|....ftypcrx |II....HEAPCCDR|\0MRM|FOVb|.{8}IIII.waR",
+    re.DOTALL,
+)
 
 
-def is_raw_tiff(file: IO[bytes], head: bytes, path: str | None) -> bool:
+def is_raw(file: IO[bytes], head: bytes, path: str | None) -> bool:
     """Many RAW files are TIFFs whose first page is an icon: reading them as TIFF would succeed, and be useless."""
-    if not head.startswith((b"II*\0", b"MM\0*")):  # a BigTIFF
+    if _SIGNATURE.match(head):
+        return True
+    if not head.startswith((b"II*\0", b"MM\0*")):
         return False
     if path and os.path.splitext(path)[1].lower() in RAW_EXTENSIONS:
         return True
@@ -42,8 +49,8 @@ def is_raw_tiff(file: IO[bytes], head: bytes, path: str | None) -> bool:
     )
 
 
-def open_raw(file: IO[bytes]) -> tuple[Image.Image, Orientation] | Opened | None:
-    """The JPEG preview with its orientation; else other pixels to read; None if this is no RAW file after all."""
+def open_raw(file: IO[bytes]) -> Jpeg | Opened | None:
+    """The JPEG preview; else other pixels to read; None if this is no RAW file after all."""
     with needs_extra("camera RAW"):
         import rawpy
     from PIL import Image
@@ -65,9 +72,8 @@ def open_raw(file: IO[bytes]) -> tuple[Image.Image, Orientation] | Opened | None
     else:
         if preview.format == rawpy.ThumbFormat.JPEG:
             jpeg = open_jpeg(io.BytesIO(preview.data))
-            if max(jpeg.size) >= wanted_side:
-                own = orientation_of(jpeg)
-                return jpeg, orientation if own is UPRIGHT else own
+            if max(jpeg.image.size) >= wanted_side:
+                return Jpeg(jpeg.image, orientation if jpeg.orientation is UPRIGHT else jpeg.orientation, 1)
         elif max(preview.data.shape) >= wanted_side:
             bitmap = Image.fromarray(preview.data.squeeze())
             return Opened(bitmap.size, lambda: bitmap, 4, orientation=orientation)

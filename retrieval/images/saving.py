@@ -1,4 +1,4 @@
-"""Write pictures and reports: without metadata, whole or not at all, and never over an input or a camera's photo."""
+"""Write pictures and reports: whole or not at all, and never over an input or a user's picture."""
 
 from __future__ import annotations
 
@@ -9,13 +9,15 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from retrieval.errors import ArgumentError, ImageError, RetrievalError
-from retrieval.images.decoding import decode
-from retrieval.images.source import Source, load
+from retrieval.images.formats import decoder_errors
+from retrieval.images.opening import looks_like_picture
+from retrieval.images.source import Source
 
 if TYPE_CHECKING:
     import numpy as np
 
 PREVIEW_QUALITY = 85
+SOFTWARE_TAG, SOFTWARE = 0x0131, "retrieval"  # an output's only metadata: it tells that one may be replaced
 _PHOTO = {"quality": 95}
 _WRITERS: dict[str, tuple[str, dict[str, Any]]] = {
     ".jpg": ("JPEG", _PHOTO),
@@ -49,16 +51,17 @@ def save_image(path: str | os.PathLike[str], rgb: np.ndarray, inputs: Iterable[o
     if extension not in _WRITERS:
         raise ArgumentError(f"cannot tell a format from {os.fspath(path)!r}; end it in one of {', '.join(_WRITERS)}")
     format_name, options = _WRITERS[extension]
-    encoded = io.BytesIO()
+    encoded, exif = io.BytesIO(), Image.Exif()
+    exif[SOFTWARE_TAG] = SOFTWARE
     try:
-        Image.fromarray(rgb).save(encoded, format_name, **options)
+        Image.fromarray(rgb).save(encoded, format_name, exif=exif, **options)
     except (OSError, ValueError) as error:
         raise RetrievalError(f"cannot save the picture as {format_name} ({error}); try .png or .tif") from error
     write_output(path, encoded.getvalue(), inputs)
 
 
 def check_output(path: str | os.PathLike[str], inputs: Iterable[object]) -> None:
-    """Refuse an output that cannot be a file, is a camera's photo, or is an input under any spelling or link."""
+    """Refuse an output that cannot be a file, is a user's picture, or is an input under any spelling or link."""
     name = os.fspath(path)
     if not os.path.exists(name):
         if not os.path.isdir(os.path.dirname(os.path.realpath(name))):
@@ -69,14 +72,16 @@ def check_output(path: str | os.PathLike[str], inputs: Iterable[object]) -> None
     output = os.stat(name)
     if any(_is_stored_in(picture, output) for picture in inputs):
         raise ArgumentError(f"{name!r} is one of the inputs; choose another name for the output")
-    if _states_when_it_was_taken(name):  # as when the shell expands `--out *.jpg`
-        raise ArgumentError(f"{name!r} is a photo from a camera; choose another name for the output")
+    if looks_like_picture(name) and not _is_earlier_output(name):  # as when the shell expands `--out *.jpg`
+        raise ArgumentError(f"{name!r} is a picture that may be your only copy; choose another name, or delete it")
 
 
-def _states_when_it_was_taken(path: str) -> bool:
-    """No output does, so an earlier one can be replaced."""
+def _is_earlier_output(path: str) -> bool:
+    from PIL import Image
+
     try:
-        return decode(load(path), area=1).taken is not None
+        with decoder_errors(), Image.open(path, formats=[name for name, _ in _WRITERS.values()]) as image:
+            return image.getexif().get(SOFTWARE_TAG) == SOFTWARE
     except ImageError:
         return False
 

@@ -281,5 +281,6 @@ def test_a_file_cut_short_is_refused_though_the_host_lets_pillow_pad_it(format_n
 
 
 def test_a_region_at_full_size_is_not_under_pillows_limit(monkeypatch):
+    whole = decode(load(data := encoded(RGB, "JPEG"))).rgb
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
-    assert np.array_equal(decode(load(encoded(RGB, "PNG")), region=(7, 5, 150, 90)).rgb, RGB[5:95, 7:157])
+    assert np.array_equal(decode(load(data), region=(7, 5, 150, 90)).rgb, whole[5:95, 7:157])

@@ -1,7 +1,6 @@
 import io
 import os
 
-import numpy as np
 import pytest
 from PIL import Image
 
@@ -43,14 +42,14 @@ def test_an_impossible_output_is_an_error_and_leaves_nothing(tmp_path, name):
     assert not os.listdir(tmp_path)
 
 
-def test_a_cameras_photo_is_never_replaced_though_an_earlier_output_is(tmp_path):
-    exif, photo, rgb = Image.Exif(), tmp_path / "photo.jpg", np.zeros((8, 8, 3), np.uint8)
-    exif.get_ifd(0x8769)[0x9003] = "2020:01:02 03:04:05"
-    Image.new("RGB", (64, 48)).save(photo, exif=exif)
-    before = photo.read_bytes()
-    with pytest.raises(ArgumentError, match="photo from a camera"):
-        save_image(photo, rgb, [])
-    assert photo.read_bytes() == before
-    for side in 8, 4:
-        save_image(tmp_path / "out.jpg", rgb[:side], [])
-        assert decode(load(tmp_path / "out.jpg")).height == side
+@pytest.mark.parametrize("name", ["scan.jpg", "scan.png", "scan.webp", "scan.avif", "scan.tif"])
+def test_a_users_picture_is_never_replaced_though_an_earlier_output_is(tmp_path, name):
+    Image.new("RGB", (64, 48)).save(path := tmp_path / name)
+    before = path.read_bytes()
+    with pytest.raises(ArgumentError, match="only copy"):
+        save_image(path, ramps(), [])
+    assert path.read_bytes() == before
+    path.unlink()
+    for height in 8, 4:
+        save_image(path, ramps(8, height), [])
+        assert decode(load(path)).height == height

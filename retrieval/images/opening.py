@@ -1,0 +1,51 @@
+"""Open a picture file of any format, without decoding its pixels."""
+
+import re
+from typing import IO
+
+from retrieval.errors import ImageError, TooLargeError
+from retrieval.images.formats import Jpeg, Opened, decoder_errors, open_heif, open_jpeg, open_with_pillow
+from retrieval.images.raw import is_raw, open_raw
+from retrieval.images.source import open_regular
+
+HEAD_BYTES = 64
+# What `Image.open` cannot be left to tell. It would refuse a phone's 200 megapixels, and a format that needs the
+# extra must be known without it.
+_JPEG = re.compile(rb"\xff\xd8\xff")
+_HEIF = re.compile(rb"....ftyp(?!(....)*?avi[fs])(hei[cxms]|hev[cxms]|mif1|msf1)", re.DOTALL)
+_JXL = re.compile(rb"\xff\x0a|\0\0\0\x0cJXL ")
+
+
+def open_picture(file: IO[bytes], path: str | None) -> Jpeg | Opened:
+    """Call it within `decoder_errors`."""
+    head = _head_of(file)
+    if _JPEG.match(head):
+        return open_jpeg(file)
+    if _HEIF.match(head):
+        return open_heif(file)
+    if _JXL.match(head):
+        from retrieval.images.jxl import open_jxl
+
+        return open_jxl(file)
+    if is_raw(file, head, path) and (raw := open_raw(file)):
+        return raw
+    return open_with_pillow(file, head)
+
+
+def looks_like_picture(path: str) -> bool:
+    """Whether this is a regular, readable file that starts as a picture does."""
+    try:
+        with decoder_errors(), open_regular(path) as (file, _):
+            head = _head_of(file)
+            # A signature is enough where there is one: those readers take in the whole file, which may be a long film.
+            if not (any(signature.match(head) for signature in (_JPEG, _HEIF, _JXL)) or is_raw(file, head, path)):
+                open_with_pillow(file, head)
+    except ImageError as error:
+        return isinstance(error, TooLargeError)
+    return True
+
+
+def _head_of(file: IO[bytes]) -> bytes:
+    head = file.read(HEAD_BYTES)
+    file.seek(0)
+    return head
