@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 from retrieval.errors import ArgumentError, RetrievalError
 from retrieval.images import Picture, load
 from retrieval.indexing import edits
-from retrieval.indexing.additions import Request, add_all, check_metadata
-from retrieval.indexing.intake import Intake, extract, hold, upkeep_steps
+from retrieval.indexing.additions import Request, add_all, copy_metadata
+from retrieval.indexing.intake import Intake, extract, upkeep_steps
 from retrieval.indexing.library import Library
 from retrieval.indexing.records import Record, read_info, read_records
 from retrieval.indexing.reports import Progress, SyncReport
@@ -39,7 +39,7 @@ class Index(Searchable):
     def __init__(
         self, path: AnyPath = "index_data", *, readonly: bool = False, create: bool = True, workers: int | None = None
     ) -> None:
-        """Open the index in a folder, making it if it is missing, unless `readonly` or not `create`.
+        """Open the index in a folder, making it if that is missing or empty, unless `readonly` or not `create`.
 
         `workers` is the number of threads for calls on many pictures; by default, one per core.
         """
@@ -98,7 +98,7 @@ class Index(Searchable):
     def sync(
         self,
         *paths: AnyPath | Iterable[AnyPath],
-        exclude: str | Iterable[str] = (),
+        exclude: AnyPath | Iterable[AnyPath] = (),
         reset_excludes: bool = False,
         prune: bool = False,
         cluster: AnyCluster | None = None,
@@ -122,7 +122,7 @@ class Index(Searchable):
                 intake = ClusterIntake(self._store, opened.enter_context(Connection(cluster)))
                 threads = intake.threads
             sync = Sync(self._store, intake)
-            sync.survey(named, [exclude] if isinstance(exclude, str) else list(exclude), reset_excludes, prune)
+            sync.survey(named, list(map(os.fsdecode, _flatten([exclude]))), reset_excludes, prune)
             return sync.apply(threads, progress or (lambda done, total: None))
 
     def add(self, picture: Picture, id: str | None = None, metadata: Any = None, *, thumbnail: bool = False) -> str:
@@ -144,7 +144,7 @@ class Index(Searchable):
         thumbnail: bool = False,
     ) -> list[str | RetrievalError]:
         """`add` on all cores, committing as it goes. Gives, in order, each picture's id or the error that it met."""
-        return self._add((Request(hold(p), i, m, thumbnail) for p, i, m in rows(pictures, ids, metadata)), self.workers)
+        return self._add((Request(p, i, m, thumbnail) for p, i, m in rows(pictures, ids, metadata)), self.workers)
 
     def correspondences(
         self,
@@ -221,18 +221,19 @@ class Index(Searchable):
 
     def set_metadata(self, id: AnyPath, metadata: Any) -> None:
         """Replace an image's metadata. That of a file stays with it when it is edited or moved."""
-        check_metadata(metadata)
+        metadata = copy_metadata(metadata)
         with self._store.write() as writer:
             entry = edits.require(writer, id)
             writer.put(entry.id, entry.slot, stamp=entry.stamp, synced=entry.synced, metadata=metadata)
 
-    def remove(self, *ids: AnyPath) -> int:
+    def remove(self, *ids: AnyPath | Iterable[AnyPath]) -> int:
         """Take images out, and give how many there were. Files stay out of later syncs until they are named again.
 
         A `pathlib.Path` may also be a folder. A string never is, so an id from outside cannot empty the index.
         """
+        names = list(_flatten(ids))
         with self._store.write() as writer:
-            removed = edits.remove(writer, ids)
+            removed = edits.remove(writer, names)
         self._store.upkeep(max_steps=upkeep_steps(removed))
         return removed
 
@@ -286,6 +287,10 @@ class Index(Searchable):
             return answering(snapshot, self._selector.allowed(snapshot, selection))
 
 
-def _flatten(paths: Iterable[AnyPath | Iterable[AnyPath]]) -> Iterator[Any]:
-    for path in paths:
-        yield from path if isinstance(path, Iterable) and not isinstance(path, str | bytes) else [path]
+def _flatten(names: Iterable[AnyPath | Iterable[AnyPath]]) -> Iterator[AnyPath]:
+    """Ids or paths that are given one by one, or in lists."""
+    for given in names:
+        for name in given if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]:
+            if not isinstance(name, str | bytes | os.PathLike):
+                raise ArgumentError(f"an id, a path or a pattern must be a string or a path object, not {name!r}")
+            yield name

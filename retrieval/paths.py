@@ -11,6 +11,11 @@ from retrieval.errors import ArgumentError
 AnyPath = str | os.PathLike[str]
 
 KEPT_LISTINGS = 32  # folders: enough for every step of the paths that one call goes through
+# Thumbnail caches and waste baskets whose names have no leading dot.
+CLUTTER = frozenset(
+    {"@eaDir", "@__thumb", "@Recycle", "#recycle", "#snapshot", "$RECYCLE.BIN", "System Volume Information"}
+    | {"__MACOSX", "lost+found", "Thumbs.db", "desktop.ini"}
+)
 
 
 def canonical(path: AnyPath) -> str:
@@ -55,6 +60,11 @@ def _listing(folder: str, modified_ns: int) -> dict[str, list[str]]:
 
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFD", name).casefold()
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a name is the system's or a tool's, and not among what its user sees in a folder."""
+    return name[0] == "." or name in CLUTTER or name.endswith(".lrdata")
 
 
 def as_prefix(folder: str) -> str:

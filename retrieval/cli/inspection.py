@@ -4,6 +4,7 @@ import typer
 
 from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Json, Quiet, Under, open_index, refuse_arguments
 from retrieval.cli.output import emit, nothing_indexed, quoted, say, warn
+from retrieval.errors import DamagedIndexError
 from retrieval.wording import count, size
 
 
@@ -63,14 +64,17 @@ def check(index_path: IndexPath = DEFAULT_INDEX, as_json: Json = False, quiet: Q
     Example:
       retrieve check && echo sound
     """
-    with open_index(index_path) as index:
-        faults = index.check()
-        if as_json:
-            emit({"ok": not faults, "faults": faults})
-        elif faults:
-            say(*faults)
-        elif not quiet:
-            say(f"The index is sound: {count(len(index), 'image')}.")
+    try:
+        with open_index(index_path) as index:
+            faults, images = index.check(), len(index)
+    except DamagedIndexError as error:
+        faults = [str(error)]
+    if as_json:
+        emit({"ok": not faults, "faults": faults})
+    elif faults:
+        say(*faults)
+    elif not quiet:
+        say(f"The index is sound: {count(images, 'image')}.")
     if faults:
-        warn("Error: the index is damaged; restore it from a backup, or index the photos again into a new folder")
+        warn("Error: the index is damaged; where no remedy is given, restore a backup or index again into a new folder")
         raise typer.Exit(1)

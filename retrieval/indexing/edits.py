@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from retrieval.errors import ArgumentError, PathError, UnknownIdError
 from retrieval.indexing.library import Library
 from retrieval.indexing.stamps import identity
-from retrieval.paths import AnyPath, as_prefix, canonical, rebased
+from retrieval.paths import AnyPath, as_prefix, canonical, lineage, nearest, rebased
 from retrieval.search.corpus import Corpus
 from retrieval.store import Entry, Reader, Store, Writer
 
@@ -45,8 +46,18 @@ def remove(writer: Writer, names: Iterable[AnyPath]) -> int:
                 writer.add_tombstone(mark)
     if paths:
         library.forget(paths)
+        abandoned = library.abandoned(paths)
+        library.links -= abandoned
+        reached = library.reached()
+        for _, target in abandoned:  # what only a link in a removed folder led to
+            linked = [entry.id for entry in _files_in(writer, target) if entry.synced]
+            removed += sum(writer.remove(id) for id in linked if not nearest(id, reached))
         library.save(writer)
     return removed
+
+
+def _files_in(reader: Reader, path: str) -> list[Entry]:
+    return [entry for entry in (reader.entry(path), *reader.entries(as_prefix(path))) if entry and entry.stamp]
 
 
 def relocate(writer: Writer, old: AnyPath, new: AnyPath) -> int:
@@ -61,7 +72,7 @@ def relocate(writer: Writer, old: AnyPath, new: AnyPath) -> int:
             break
     else:
         raise PathError(f"nothing in the index lies in {os.fspath(old)}; `retrieve info` shows its folders")
-    entries = [entry for entry in (writer.entry(source), *writer.entries(as_prefix(source))) if entry and entry.stamp]
+    entries = _files_in(writer, source)
     for entry in entries:
         writer.remove(entry.id)
     for entry in entries:
@@ -74,6 +85,20 @@ def relocate(writer: Writer, old: AnyPath, new: AnyPath) -> int:
     library.relocate(source, target)
     library.save(writer)
     return len(entries)
+
+
+def relocate_linked(store: Store, paths: Sequence[str]) -> None:
+    """Before a sync of these paths, follow roots that were moved and left a link: their files would get two ids."""
+    with store.snapshot() as snapshot:
+        library = Library.load(snapshot)
+    is_routine = paths and library.roots.keys() >= set(
+        paths
+    )  # then other roots' drives, which may hang, are left alone
+    roots = library.roots_within(paths) if is_routine else library.roots
+    linked = {path for path in {step for root in roots for step in lineage(root)} if os.path.realpath(path) != path}
+    for link in sorted(path for path in linked if os.path.dirname(path) not in linked):
+        with suppress(PathError), store.write() as writer:  # one that leads nowhere is offline
+            relocate(writer, link, link)
 
 
 def merge(store: Store, sources: Sequence[Store]) -> int:

@@ -1,14 +1,16 @@
 """What an index remembers of the folders that it follows."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 
-from retrieval.indexing.rules import Excludes, relative_to_root
+from retrieval.indexing.rules import Excludes, inherited, relative_to_root
 from retrieval.paths import as_prefix, is_within, lineage, nearest, rebased
 from retrieval.store import Reader, Writer
 
 SETTING = "library"
+
+Link = tuple[str, str]  # its path and its target
 
 
 @dataclass
@@ -16,7 +18,7 @@ class Library:
     """Load it, change it and save it within one transaction: other processes change it too."""
 
     roots: dict[str, list[str]] = field(default_factory=dict)  # each folder or file that was named, with its excludes
-    links: set[tuple[str, str]] = field(default_factory=set)  # links that lead out of their root, with their targets
+    links: set[Link] = field(default_factory=set)  # those that lead out of their root
     mounts: set[str] = field(default_factory=set)  # folders that were on another drive than their parent
     held: dict[str, int] = field(default_factory=dict)  # folders that lost most of their files, and how many they had
     moves: list[tuple[str, str]] = field(default_factory=list)  # relocations: tombstones keep their paths' old hashes
@@ -45,6 +47,21 @@ class Library:
     def excludes(self, path: str) -> list[tuple[str, str]]:
         """The patterns of every root that a path is within."""
         return [(root, pattern) for root in lineage(path) for pattern in self.roots.get(root, ())]
+
+    def reached(self, without: Set[Link] = frozenset()) -> set[str]:
+        """Where walks begin: the roots, and the targets of links."""
+        return self.roots.keys() | {target for _, target in self.links - without}
+
+    def abandoned(self, folders: Set[str], seen: Set[Link] = frozenset()) -> set[Link]:
+        """The links in these folders that are not among those seen, and the links in what only they led to."""
+        gone: set[Link] = set()
+        while True:
+            reached = self.reached(gone)
+            folders = folders | {target for _, target in gone if not nearest(target, reached)}
+            starts = reached | folders
+            if not (more := {link for link in self.links - seen - gone if nearest(link[0], starts) in folders}):
+                return gone
+            gone |= more
 
     def follow(self, writer: Writer, paths: Sequence[str], exclude: Sequence[str], reset_excludes: bool) -> None:
         """Make roots of these paths, which also undoes their removal. Patterns go to them, or with no path to all."""
@@ -76,6 +93,8 @@ class Library:
         self.unwalked &= self.roots.keys()
 
     def relocate(self, old: str, new: str) -> None:
+        if old not in self.roots and nearest(old, self.roots) and not nearest(new, self.roots):  # it leaves its root
+            self.roots[old] = inherited(self.excludes(old), old)
         before, self.roots = self.roots, {}
         for root, patterns in before.items():
             self.roots.setdefault(rebased(root, old, new), []).extend(patterns)

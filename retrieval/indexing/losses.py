@@ -19,8 +19,8 @@ class Losses:
     def __init__(self, store: Store, library: Library, walk: Walk, named: Sequence[str], prune: bool) -> None:
         self._store, self._walk = store, walk
         self._walked = set(walk.trees)
-        self._abandoned = self._expect_abandoned_targets(library)
-        self._stamps = walk.missing()
+        self._abandoned = library.abandoned(self._walked, walk.links)
+        self._stamps = self._find_missing(library)
         self._lost: set[str] = set()
         self._excluded: list[str] = []
         self._by_digest: dict[bytes, deque[str]] = defaultdict(deque)
@@ -45,21 +45,23 @@ class Losses:
                     self._lost.add(path)
                     self._by_digest[snapshot.digest_of(entry.slot)].append(path)
             unlinked = {target for link, target in self._abandoned if nearest(link, pruned)}
-            guarded = (walk.trees | walk.mounts | walk.empty | library.held.keys()) - unlinked
+            # Files that were named or linked one by one are on a drive too, for which their folder stands.
+            holders = {os.path.dirname(tree) for tree in walk.absent & self._stamps.keys()}
+            guarded = (walk.trees | walk.mounts | walk.empty | holders | library.held.keys()) - unlinked
+            guarded -= {folder for path in pruned for folder in lineage(path)}
             self.suspects = self._find_suspects(snapshot, library, {f for f in guarded if not nearest(f, pruned)})
 
-    def _expect_abandoned_targets(self, library: Library) -> set[tuple[str, str]]:
-        """Links that are no longer there. What only they led to is missing, as if it had been in their place."""
-        abandoned: set[tuple[str, str]] = set()
-        others = library.links - self._walk.links
-        while gone := {link for link in others if nearest(link[0], self._walk.trees)}:
-            abandoned |= gone
-            others -= gone
-            still_reached = library.roots.keys() | {target for _, target in others}
-            for _, target in gone:
-                if not nearest(target, still_reached):
-                    self._walk.expect(target)
-        return abandoned
+    def _find_missing(self, library: Library) -> dict[str, tuple[int, int, int]]:
+        """What only an abandoned link led to is missing too, as if it had been in the link's place."""
+        reached = library.reached(self._abandoned)
+        for _, target in self._abandoned:
+            if not nearest(target, reached):
+                self._walk.expect(target)
+        return {
+            path: stamp
+            for path, stamp in self._walk.missing().items()
+            if nearest(path, self._walked) or not nearest(path, reached)
+        }
 
     def _absent_trees(self, library: Library, named: set[str]) -> set[str]:
         """Trees that are not there, less those that were plainly deleted: single files, and subfolders of a root."""
@@ -115,7 +117,10 @@ class Losses:
     def _remember(self, writer: Writer, held: dict[str, int]) -> None:
         """Bring the library up to date, keeping all that is known of offline folders."""
         library, walk = Library.load(writer), self._walk
-        library.held = {folder: had for folder, had in library.held.items() if not nearest(folder, walk.trees)} | held
+        holders = {os.path.dirname(tree) for tree in walk.trees if library.held and writer.entry(tree)}
+        library.held = {
+            f: had for f, had in library.held.items() if not (f in holders or nearest(f, walk.trees))
+        } | held
         library.mounts -= self._unmounted - self.offline
         library.links -= {link for link in self._abandoned if not nearest(link[1], self.offline)}
         for root in walk.absent & library.roots.keys():

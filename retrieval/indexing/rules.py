@@ -6,23 +6,14 @@ from collections.abc import Iterable, Iterator
 from fnmatch import translate
 
 from retrieval.images import EXTENSIONS, looks_like_picture
-from retrieval.paths import as_prefix, canonical, is_within, lineage
+from retrieval.paths import as_prefix, canonical, is_hidden, is_within, lineage
 
-# Thumbnail caches and waste baskets whose names have no leading dot.
-CLUTTER = frozenset(
-    {"@eaDir", "@__thumb", "@Recycle", "#recycle", "#snapshot", "$RECYCLE.BIN", "System Volume Information"}
-    | {"__MACOSX", "lost+found", "Thumbs.db", "desktop.ini"}
-)
 # What photo libraries hold by the thousand, and is not worth opening on every run: videos, sound, sidecars, previews.
 OTHER_KINDS = frozenset(
     {".3gp", ".avi", ".lrv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".mts", ".webm", ".wmv"}
     | {".m4a", ".mp3", ".wav", ".aae", ".dop", ".json", ".pp3", ".xml", ".xmp", ".thm"}
     | {".mdb"}  # closing an index's lock file would release this process's locks on it
 )
-
-
-def is_hidden(name: str) -> bool:
-    return name[0] == "." or name in CLUTTER or name.endswith(".lrdata")
 
 
 def extension(path: str) -> str:
@@ -44,6 +35,18 @@ def relative_to_root(pattern: str, root: str) -> str:
         if target.startswith(as_prefix(root)):
             return _from_root(target, root)
     return pattern
+
+
+def inherited(patterns: Iterable[tuple[str, str]], folder: str) -> list[str]:
+    """The patterns of the roots above a folder, as they read when it is a root itself."""
+    own = []
+    for root, pattern in patterns:
+        way_in, anchored = _from_root(folder, root) + "/", "/" + pattern.removeprefix("/")
+        if anchored.startswith(way_in):
+            own.append("/" + anchored.removeprefix(way_in))
+        if pattern != anchored:
+            own.append(pattern)
+    return own
 
 
 def _from_root(path: str, root: str) -> str:

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import closing
-from typing import NamedTuple
+from contextlib import closing, suppress
+from typing import Any, NamedTuple
 
 from retrieval.errors import ArgumentError, ImageError, MissingExtraError, PathError
 from retrieval.images import load
+from retrieval.indexing.edits import relocate_linked
 from retrieval.indexing.intake import Intake, Prepared, in_commits
 from retrieval.indexing.library import Library
 from retrieval.indexing.losses import Losses
@@ -29,6 +30,7 @@ class Reading(NamedTuple):
     prepared: Prepared | None = None  # None also when the bytes are those that its entry has
     skipped: Skipped | None = None
     needs_extra: bool = False
+    metadata: Any = None  # that of the file which had these bytes, and now has others
 
 
 class Sync:
@@ -42,6 +44,7 @@ class Sync:
         """Walk these canonical paths, or every root if there are none."""
         if prune and not paths:
             raise ArgumentError("pruning needs the path of the folder whose missing files are to be dropped")
+        relocate_linked(self._store, paths)
         with self._store.write() as writer:
             library = Library.load(writer)
             for path in paths:
@@ -54,6 +57,9 @@ class Sync:
         self._losses = Losses(self._store, library, walk, paths, prune)
         # New files go first: one may be the old content of a changed file, which is dropped when that is committed.
         self._files = sorted(walk.new) + sorted(walk.changed)
+        with self._store.snapshot() as snapshot:
+            changed = filter(None, map(snapshot.entry, walk.changed))
+            self._annotated = {snapshot.digest_of(entry.slot): entry for entry in changed if entry.metadata is not None}
         with self._store.write() as writer:
             library = Library.load(writer)
             library.links |= walk.links
@@ -87,9 +93,19 @@ class Sync:
             with self._store.snapshot() as snapshot:
                 entry = snapshot.entry(path)
                 is_same = entry is not None and snapshot.digest_of(entry.slot) == digest
-            return Reading(path, stamp, digest, None if is_same else self._intake.prepare(source))
+            if is_same:
+                return Reading(path, stamp, digest)
+            return Reading(path, stamp, digest, self._intake.prepare(source), metadata=self._displaced_metadata(digest))
         except ImageError as error:
             return Reading(path, stamp, digest, None, Skipped(path, str(error)), isinstance(error, MissingExtraError))
+
+    def _displaced_metadata(self, digest: bytes) -> Any:
+        """When files are renumbered, a picture's old name is not lost but goes to another picture."""
+        former = self._annotated.get(digest)
+        with suppress(ImageError):
+            if former and load(former.id).digest != digest:
+                return former.metadata
+        return None
 
     def _commit(self, batch: list[Reading]) -> None:
         """Decide again under the lock: other writers may have added or removed these files since they were read."""
@@ -100,7 +116,8 @@ class Sync:
                 if reading.skipped:
                     self._report.skipped.append(reading.skipped)
                     self._report.need_extra += reading.needs_extra
-                    if entry and entry.synced and _is_outdated(writer, entry, reading):
+                    # Metadata cannot be made again, and the file may only be half saved.
+                    if entry and entry.synced and entry.metadata is None and _is_outdated(writer, entry, reading):
                         self._report.removed += writer.remove(entry.id)
                 elif reading.stamp is None:
                     continue  # it came into being while it was read; the next run takes it
@@ -111,7 +128,7 @@ class Sync:
 
     def _insert(self, writer: Writer, reading: Reading, prepared: Prepared) -> None:
         former = self._losses.claim(writer, prepared.digest)
-        metadata = former.metadata if former else None
+        metadata = former.metadata if former else reading.metadata
         writer.put(reading.path, prepared.store(writer), stamp=reading.stamp, synced=True, metadata=metadata)
         self._report.moved += former is not None
         self._report.added += former is None
@@ -120,16 +137,21 @@ class Sync:
     def _update(self, writer: Writer, entry: Entry, reading: Reading) -> None:
         if entry.stamp is None:  # `add` gave this id to another picture
             return
+        metadata = entry.metadata
         if writer.digest_of(entry.slot) == reading.digest:
             slot = entry.slot
             self._report.unchanged += 1
         elif reading.prepared:
             slot = reading.prepared.store(writer)
+            former = self._losses.claim(writer, reading.prepared.digest)  # it was renamed to this file's name
+            brought = former.metadata if former else reading.metadata
+            metadata = metadata if brought is None else brought
+            self._report.removed += former is not None
             self._report.updated += 1
             self._report.multi_page += reading.prepared.pages > 1
         else:
             return
-        writer.put(entry.id, slot, stamp=reading.stamp, synced=entry.synced, metadata=entry.metadata)
+        writer.put(entry.id, slot, stamp=reading.stamp, synced=entry.synced, metadata=metadata)
 
 
 def _is_outdated(reader: Reader, entry: Entry, reading: Reading) -> bool:

@@ -6,11 +6,11 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
-from retrieval.indexing.library import Library
+from retrieval.indexing.library import Library, Link
 from retrieval.indexing.reports import Skipped, SyncReport
-from retrieval.indexing.rules import Excludes, extension, is_hidden, is_picture
+from retrieval.indexing.rules import Excludes, extension, is_picture
 from retrieval.indexing.stamps import identity
-from retrieval.paths import as_prefix, canonical, is_within, nearest
+from retrieval.paths import as_prefix, canonical, is_hidden, is_within, nearest
 from retrieval.store import Store
 
 _SEEN: Any = object()
@@ -28,7 +28,7 @@ class Walk:
         self.empty: set[str] = set()
         self.excluded: set[str] = set()
         self.mounts: set[str] = set()
-        self.links: set[tuple[str, str]] = set()
+        self.links: set[Link] = set()
         self.readmitted: list[str] = []  # the identities of removed files that have been named again
         self._store, self._library, self._report = store, library, report
         self._stamps: dict[str, tuple[int, int, int] | None] = {}  # of the entries in the trees, until they are seen
@@ -79,7 +79,7 @@ class Walk:
             else:
                 self._note_file(tree, name, status)
             return
-        folders = [(tree, status.st_dev)]
+        folders = [(tree, os.stat(os.path.dirname(tree)).st_dev)]
         while folders:
             folders += self._walk_folder(*folders.pop(), tree, excludes)
 

@@ -1,6 +1,6 @@
 """The index on disk, as docs/format.md describes it. Importing this loads neither numpy nor numba."""
 
-from retrieval.store.layout import DIGEST_BYTES, FORMAT, Content, Entry, Stamp
+from retrieval.store.layout import DIGEST_BYTES, FORMAT, Content, Entry, Stamp, pack_json
 from retrieval.store.reader import Reader, Totals
 from retrieval.store.snapshot import Snapshot, Spans
 from retrieval.store.store import Store
@@ -18,4 +18,5 @@ __all__ = [
     "Store",
     "Totals",
     "Writer",
+    "pack_json",
 ]

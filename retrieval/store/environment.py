@@ -138,9 +138,12 @@ class Environment:
             try:
                 handle = connect(self.path, map_size=size, create=False, readonly=readonly, lock=self._locking)
                 break
-            except lmdb.MemoryError:
-                if (room := room // 2) < MIN_ROOM:
-                    raise
+            except (lmdb.MemoryError, lmdb.InvalidParameterError) as error:
+                if isinstance(error, lmdb.MemoryError) and (room := room // 2) >= MIN_ROOM:
+                    continue
+                if faults := structural_faults(self.path):  # the header may ask for an impossible map
+                    raise damaged(self.path, faults[0]) from error
+                raise
         self._remap_at = size if sys.platform == "win32" else size - room // 2  # there the file is as long as its map
         try:
             # Touching a page past the end would kill the process. Free pages at the end may never have been written.

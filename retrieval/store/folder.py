@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from retrieval.errors import StoreError
+from retrieval.paths import is_hidden
 
 DATA_FILE, LOCK_FILE = "data.mdb", "lock.mdb"
 
@@ -24,16 +25,35 @@ def generation_path(folder: Path, number: int) -> Path:
 
 def current_generation(folder: Path) -> int:
     """0 if the folder is missing or holds no index."""
+    return _highest_generation(_names_in(folder))
+
+
+def holds_index(folder: Path) -> bool:
+    """False where one may be made. A folder that holds something else was named by mistake, and is refused."""
+    names = _names_in(folder)  # one listing, since another process may be making the index
+    if _highest_generation(names):
+        return True
+    if others := [name for name in names if not is_hidden(name) and not _SCRATCH.fullmatch(name)]:
+        raise StoreError(
+            f"{folder} holds no index but other files, such as {min(others)}: give the index a new or empty folder."
+        )
+    return False
+
+
+def _names_in(folder: Path) -> list[str]:
     try:
         names = os.listdir(folder)
     except FileNotFoundError:
-        return 0
+        return []
     except OSError as error:
         raise StoreError(f"Cannot use {folder} as an index ({error.strerror}): name a folder you can read.") from error
-    number = max((int(found[1]) for name in names if (found := _GENERATION.fullmatch(name))), default=0)
-    if not number and (DATA_FILE in names or LOCK_FILE in names):
+    if (DATA_FILE in names or LOCK_FILE in names) and not _highest_generation(names):
         raise StoreError(f"{folder} holds an LMDB database that is not an index: name the index's own folder.")
-    return number
+    return names
+
+
+def _highest_generation(names: list[str]) -> int:
+    return max((int(found[1]) for name in names if (found := _GENERATION.fullmatch(name))), default=0)
 
 
 @contextmanager

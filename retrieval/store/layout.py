@@ -110,12 +110,10 @@ def pack_json(value: Any) -> bytes:
 
 
 def pack_entry(entry: Entry) -> bytes:
-    # A file dated past the year 2262 goes without a stamp, and is recognised by its content instead.
-    stamp = entry.stamp if entry.stamp and max(map(abs, entry.stamp)) < 1 << 63 else None
-    flags = STAMPED * bool(stamp) | SYNCED * entry.synced
+    flags = STAMPED * bool(entry.stamp) | SYNCED * entry.synced
     rest = encode_text(entry.id)[ID_KEY_BYTES:]
     metadata = b"" if entry.metadata is None else pack_json(entry.metadata)
-    return ENTRY_HEAD.pack(flags, *(stamp or (0, 0, 0)), entry.slot, len(rest)) + rest + metadata
+    return ENTRY_HEAD.pack(flags, *(entry.stamp or (0, 0, 0)), entry.slot, len(rest)) + rest + metadata
 
 
 def unpack_entry(key: bytes, value: bytes) -> Entry:

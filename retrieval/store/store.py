@@ -38,8 +38,8 @@ class Store:
 
     @staticmethod
     def exists(path: str | os.PathLike[str]) -> bool:
-        """False for a missing or empty folder; an error for one with another program's LMDB."""
-        return folder.current_generation(Path(path)) > 0
+        """False for a missing or empty folder; an error for one that holds something else."""
+        return folder.holds_index(Path(path))
 
     @classmethod
     def create(cls, path: str | os.PathLike[str], model: bytes) -> Self:
@@ -196,11 +196,11 @@ class Store:
             try:
                 current = self._acquire(number)
                 transaction = current.begin(write)
+                self._adopt(current, transaction)
                 if write:
                     if folder.current_generation(self.path) != number:
                         raise StoreError("The index was compacted while this writer waited.")
                     folder.sweep(self.path, number)
-                self._adopt(current, transaction)
                 return make(current, transaction)
             except BaseException as error:
                 if current is not None:

@@ -127,3 +127,34 @@ def test_what_was_added_is_never_dropped(index, photos):
     os.remove(path)
     assert outcome(index.sync(photos, prune=True, exclude="*")) == (0, [])
     assert (list(index), index.get(path).metadata) == ([path, lookalike], 1)
+
+
+def test_files_that_were_named_one_by_one_are_offline_together(index, photos):
+    index.sync(paths := fill(photos, range(21)))
+    for path in paths:
+        os.remove(path)
+    assert outcome(index.sync()) == outcome(index.sync()) == (0, ["photos"])
+    assert outcome(index.sync(paths[0], prune=True)) == (1, [])
+    assert outcome(index.sync(photos, prune=True)) == (20, [])
+
+
+def test_a_part_of_an_offline_folder_can_be_pruned(index, photos):
+    fill(photos / "trip", range(21))
+    index.sync(photos)
+    shutil.rmtree(photos / "trip")
+    assert outcome(index.sync()) == (0, ["photos"])
+    assert outcome(index.sync(photos / "trip", prune=True)) == (21, [])
+
+
+def test_a_named_mount_point_keeps_even_a_few_entries(index, photos, monkeypatch):
+    def on_a_drive(path, stat=os.stat, **options):
+        status = stat(path, **options)
+        return os.stat_result((*status[:2], -1, *status[3:])) if path == str(photos) else status
+
+    (path,) = fill(photos, [0])
+    with monkeypatch.context() as patch:
+        patch.setattr(walk.os, "stat", on_a_drive)
+        index.sync(photos)
+    os.remove(path)
+    assert outcome(index.sync()) == (0, ["photos"])
+    assert outcome(index.sync(photos, prune=True)) == (1, [])

@@ -248,6 +248,7 @@ def test_two_syncs_of_one_folder_do_no_harm(index, photos):
 
 
 def test_the_index_may_lie_among_the_photos(photos):
+    Index(photos).close()
     fill(photos, range(2))
     for folder in (photos / "index", photos):
         with Index(folder) as index:

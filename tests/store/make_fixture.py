@@ -5,12 +5,24 @@ from pathlib import Path
 from unittest.mock import patch
 
 from retrieval import Index
-from retrieval.store import FORMAT, catalogue
+from retrieval.indexing.library import Library
+from retrieval.store import FORMAT, Stamp, Store, catalogue
 from tests import scenes
 
 FIXTURE = Path(__file__).with_name(f"format-{FORMAT}")
 SEEDS = range(8)  # six in a segment, one of them removed, and two in the tail
 REMOVED = 2
+# What a sync leaves. It is written directly, since a real one would record the paths of the machine that it ran on.
+FILES = ["/photos/caf\xe9 \udcff.jpg", "/photos/" + "long/" * 100 + "name.jpg"]  # copies of scene 1
+STAMP, TOMBSTONE = Stamp(1234, 1_700_000_000 * 10**9, -1), "/photos/private"
+LIBRARY = Library(
+    roots={"/photos": ["*.png"], "/new": []},
+    links={("/photos/link", "/elsewhere")},
+    mounts={"/photos/drive"},
+    held={"/photos": 30},
+    moves=[("/old", "/photos")],
+    unwalked={"/new"},
+)
 
 
 def make(path):
@@ -18,6 +30,11 @@ def make(path):
         for seed in SEEDS:
             index.add(scenes.jpeg(seed), f"scene-{seed}", {"seed": seed}, thumbnail=seed == 0)
         index.remove(f"scene-{REMOVED}")
+    with Store(path) as store, store.write() as writer:
+        for file in FILES:
+            writer.put(file, writer.entry("scene-1").slot, stamp=STAMP, synced=True)
+        writer.add_tombstone(TOMBSTONE)
+        LIBRARY.save(writer)
     (path / "generation-1" / "lock.mdb").unlink()
 
 

@@ -1,5 +1,6 @@
 """A bad index gives a clear error: never a crash, never a fresh start."""
 
+import mmap
 import os
 import shutil
 import sys
@@ -49,6 +50,20 @@ def test_a_file_overwritten_with_zeros_is_refused(data, kept):
     stored = data.read_bytes()
     data.write_bytes(stored[:kept].ljust(len(stored), b"\0"))
     assert_refused(data, StoreError, "damaged")
+
+
+def test_a_header_that_asks_for_an_impossible_map_is_called_damage(data):
+    stored, last_page_top_byte = bytearray(data.read_bytes()), 142
+    for meta_page in 0, mmap.PAGESIZE:
+        stored[meta_page + last_page_top_byte] = 1
+    data.write_bytes(stored)
+    assert_refused(data, DamagedIndexError, "damaged")
+
+
+def test_check_reports_an_index_that_cannot_be_opened(data, retrieve):
+    os.truncate(data, 100)
+    (report,) = retrieve("check", "--json", "--index", data.parents[1], status=1).rows
+    assert not report["ok"] and "damaged" in report["faults"][0]
 
 
 def test_a_deleted_file_is_not_made_again(data):

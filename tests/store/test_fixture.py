@@ -2,11 +2,14 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 from retrieval import Index
+from retrieval.indexing.library import Library
+from retrieval.store import Store
 from tests import scenes
-from tests.store.make_fixture import FIXTURE, REMOVED, SEEDS
+from tests.store.make_fixture import FILES, FIXTURE, LIBRARY, REMOVED, SEEDS, STAMP, TOMBSTONE
 
 
 @pytest.fixture
@@ -19,8 +22,30 @@ def test_it_is_sound_and_holds_what_was_put_in(old):
     assert old.check() == []
     assert {record.id: record.metadata for record in old.records()} == {
         f"scene-{seed}": {"seed": seed} for seed in SEEDS if seed != REMOVED
-    }
+    } | dict.fromkeys(FILES)
     assert old.thumbnail("scene-0").startswith(b"\xff\xd8")
+
+
+def test_it_remembers_what_a_sync_left(old):
+    with Store(old.path) as store, store.snapshot() as snapshot:
+        assert [(entry.stamp, entry.synced) for entry in map(snapshot.entry, FILES)] == [(STAMP, True)] * 2
+        assert snapshot.has_tombstone(TOMBSTONE)
+        assert Library.load(snapshot) == LIBRARY
+
+
+def test_a_picture_is_still_described_as_it_was(old):
+    """An index holds its forest but not SIFT. A change that fails here needs a new format, not a new fixture."""
+    old.add(scenes.jpeg(0) + b"other bytes", "again")
+    with Store(old.path) as store, store.snapshot() as snapshot:
+        then, now = (snapshot.fingerprint(snapshot.entry(id).slot) for id in ("scene-0", "again"))
+    distances = np.bitwise_count(then.sketches[:, None] ^ now.sketches).sum(axis=2)
+    stored, fresh = then.keypoints, now.keypoints[distances.argmin(axis=1)]
+    assert np.median(distances.min(axis=1)) <= 4  # of 128 bits: room for another processor's or libjpeg's rounding
+    assert np.mean(then.cells >> 16 == now.cells[distances.argmin(axis=1)] >> 16) > 0.7
+    for field, steps in {"x": 64, "y": 64, "scale": 1, "angle": 1}.items():
+        assert np.median(abs(stored[field].astype(int) - fresh[field])) <= steps
+    assert np.abs(then.luma.astype(int) - now.luma).mean() < 2
+    assert np.abs(then.chroma.astype(int) - now.chroma).mean() < 2
 
 
 def test_its_segment_and_its_tail_are_searched_before_and_after_compacting(old):

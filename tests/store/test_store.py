@@ -96,16 +96,15 @@ def test_bad_input_is_refused_and_changes_nothing(store, monkeypatch):
     samples.assert_sound(store)
 
 
-def test_long_listings_and_far_dates(store):
+def test_long_listings(store):
     names = [f"/photos/{number:05}" for number in range(2500)]
     with store.write() as writer:
-        samples.put(writer, "/future", 1, stamp=Stamp(1, 2**63, 0))
+        samples.put(writer, "/first", 1)
         for name in names:
             writer.put(name, 0, stamp=Stamp(1, 2, 3))
     with store.snapshot() as snapshot:
         assert snapshot.stamps("/photos/") == dict.fromkeys(names, Stamp(1, 2, 3))
-        assert [entry.id for entry in snapshot.entries_of(0)] == ["/future", *names]
-        assert snapshot.entry("/future").stamp is None
+        assert [entry.id for entry in snapshot.entries_of(0)] == ["/first", *names]
 
 
 def test_the_version_changes_with_the_state_and_only_then(store):
