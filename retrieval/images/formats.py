@@ -60,7 +60,7 @@ def decoder_errors() -> Iterator[None]:
     except RetrievalError:
         raise
     except UnidentifiedImageError as error:
-        raise ImageError("not a picture in a known format, or damaged at its start") from error
+        raise ImageError("not a picture in a known format") from error
     except DecompressionBombError as error:
         raise TooLargeError("the picture is past the limit on pixels; save a smaller copy") from error
     except MemoryError as error:

@@ -43,7 +43,7 @@ def translated(path: Path, error: lmdb.Error) -> StoreError:
     if isinstance(error, lmdb.MapFullError | lmdb.MapResizedError | lmdb.MemoryError):
         return StoreError(f"The index in {path.parent} needs more address space: raise `ulimit -v` and try again.")
     return StoreError(
-        f"Cannot use the index in {path.parent} ({error}): check its permissions, and that its disk is there and not full."
+        f"Cannot use the index in {path.parent} ({error}): check its permissions, and that its disk is there with room."
     )
 
 
