@@ -53,9 +53,7 @@ def duplicates(
     mode: Mode = "identical" if identical else "views" if views else "copies"
     with open_index(index_path, workers=workers) as index:
         for folder in [*(keep or ()), *([under] if under else ())]:
-            if not any(index.records(under=folder, limit=1)):
-                if not folder.is_dir():  # a mistyped --keep would list the very files that it was to protect
-                    raise ArgumentError(f"{folder} is not a folder; check its name")
+            if folder.is_dir() and not any(index.records(under=folder, limit=1)):
                 warn(nothing_indexed(folder))
         if not len(index):
             warn(nothing_indexed())

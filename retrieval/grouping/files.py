@@ -1,4 +1,4 @@
-"""The files behind an image as they are now, and the rules that hold between files whatever they show."""
+"""The files behind an image as they are now."""
 
 import os
 from collections.abc import Sequence
@@ -36,11 +36,16 @@ class File(NamedTuple):
     inode: tuple[int, int] | None
     is_symlink: bool
 
+    @property
+    def seniority(self) -> tuple[int, int, int, str]:
+        """Of equals the least comes first: the oldest, then the shortest name."""
+        return self.modified_ns, len(os.path.basename(self.id)), len(self.id), self.id
+
 
 def look_up(image: Image, keep: Sequence[str]) -> list[File]:
-    """The best first: of equals the oldest, then the shortest name. Of several links to one file, only the best."""
+    """The best first. Of several links to one file, only the best."""
     files = [_inspect(entry, image.content.digest, keep) for entry in image.entries]
-    files.sort(key=lambda file: (file.modified_ns, len(os.path.basename(file.id)), len(file.id), file.id))
+    files.sort(key=lambda file: file.seniority)
     files.sort(key=lambda file: (not file.is_symlink, file.standing), reverse=True)
     distinct: dict[object, File] = {}
     for file in files:
@@ -72,17 +77,3 @@ def _unchanged(entry: Entry, digest: bytes) -> os.stat_result | None:
     except (OSError, ImageError):
         pass
     return None
-
-
-class Admission:
-    """Says which files may join the group of a first one."""
-
-    def __init__(self, first: File) -> None:
-        self._first = first.standing
-        self._formats = {first.shot: first.format} if first.format else {}
-
-    def admit(self, file: File) -> bool:
-        """Not one that should come before the first, a RAW after a non-RAW, or a companion of one in the group."""
-        if file.standing > self._first or file.standing.raw > self._first.raw:
-            return False
-        return file.format is None or self._formats.setdefault(file.shot, file.format) == file.format

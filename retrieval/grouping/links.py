@@ -1,21 +1,20 @@
-"""Which stored images match which: a vote for each image, and at most one verdict for each pair."""
+"""Which stored images match which: a vote for each image, and verdicts on pairs, each reached once."""
 
-from collections.abc import Collection, Mapping
-from functools import lru_cache, partial
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.extraction.extractor import Extractor
+from retrieval.extraction.model import Model
 from retrieval.fingerprint import Fingerprint
 from retrieval.grouping.collection import Image
 from retrieval.search.ballot import Ballot
-from retrieval.search.subject import Subject
 from retrieval.search.verification import verify
-from retrieval.search.views import View
+from retrieval.search.views import Query, View
 from retrieval.store import Snapshot, Store
 
-KEPT_SUBJECTS = 32  # about 2 MB each
+KEPT_ASKERS = 16  # 2 MB each, or twice that with its mirror image
 # A candidate is above the noise if it has this many times the votes of the one so many places further down,
 STANDS_OUT, FURTHER_DOWN = 1.25, 8
 OWN_SHARE = 0.005  # or, as in a crowd of equals, this share of the image's votes for itself. Chance gives a third
@@ -29,35 +28,56 @@ class Reach(NamedTuple):
     candidates: int
 
 
+MIRROR = Reach(features=400, probes=2, candidates=6)  # a mirror image is a copy, which is easy to find
+
+
 class Link(NamedTuple):
     """A verified match."""
 
     is_copy: bool
     homography: np.ndarray  # from the first image's pixels to the second's
+    features: int  # a bit for each of the first image's features, set if it has a partner
+    other_features: int
+
+    def reversed(self) -> "Link":
+        return Link(self.is_copy, np.linalg.inv(self.homography), self.other_features, self.features)
 
 
-class Candidates(NamedTuple):
+class Ranking(NamedTuple):
     likely: list[bytes]  # best first
     others: list[bytes]  # at the level of noise
     is_level: bool  # the last has at least half the votes of the first
 
 
+class Asker:
+    """A stored picture's features, ready to search with."""
+
+    def __init__(self, model: Model, picture: Fingerprint) -> None:
+        self._model, self.upright = model, Query.stored(model, picture)
+
+    @cached_property
+    def mirrored(self) -> Query:
+        return self.upright.mirrored(self._model)
+
+
 class Links:
     """Threads may share it, and no answer depends on the order of the questions. Removed images match nothing."""
 
-    def __init__(self, store: Store, extractor: Extractor, images: Mapping[bytes, Image]) -> None:
-        self._store, self._extractor, self._images = store, extractor, images
+    def __init__(self, store: Store, model: Model, images: Mapping[bytes, Image], check_in: Callable[[], None]) -> None:
+        """`check_in` is called before each piece of work, and may raise to end the run."""
+        self._store, self._model, self.images, self._check_in = store, model, images, check_in
         self._verdicts: dict[tuple[bytes, bytes, bool], Link | None] = {}
         self._masks: dict[str, np.ndarray] = {}
-        self._subject = lru_cache(KEPT_SUBJECTS)(partial(_read_subject, store, extractor))
+        self._asker = lru_cache(KEPT_ASKERS)(partial(_read_asker, store, model))
 
     def picture(self, digest: bytes) -> Fingerprint | None:
+        self._check_in()
         return _read_picture(self._store, digest)
 
-    def vote(self, digest: bytes, reach: Reach, mirrored: bool = False, without: Collection[bytes] = ()) -> Candidates:
-        if (subject := self._subject(digest)) is None:
-            return Candidates([], [], False)
-        upright, model = subject.upright.best(reach.features), self._extractor.model
+    def vote(self, digest: bytes, reach: Reach, mirrored: bool = False, without: Collection[bytes] = ()) -> Ranking:
+        if (asker := self._asker(digest)) is None:
+            return Ranking([], [], False)
+        upright, model = asker.upright.best(reach.features), self._model
         with self._store.snapshot() as snapshot:
             ballot = Ballot(snapshot, model, self._mask(snapshot))
             ballot.allowed[_slots(snapshot, without)] = False
@@ -71,41 +91,43 @@ class Links:
         floors = np.minimum(STANDS_OUT * ranked[FURTHER_DOWN:], plenty)
         above = np.flatnonzero((votes[slots] > floors)[: reach.candidates])
         end = above[-1] + 1 if len(above) else 0
-        return Candidates(digests[:end], digests[end:], bool(2 * ranked[max(end - 1, 0)] >= ranked[0]))
+        return Ranking(digests[:end], digests[end:], bool(2 * ranked[max(end - 1, 0)] >= ranked[0]))
 
-    def link(self, one: bytes, other: bytes, mirrored: bool) -> Link | None:
-        asker, answerer = sorted((one, other), key=self._larger_first)
+    def link(self, asker: bytes, answerer: bytes, mirrored: bool) -> Link | None:
+        """Preparing the asker costs several times what most verdicts do, so let one image ask many in a row."""
         if (key := (asker, answerer, mirrored)) not in self._verdicts:
             self._verdicts[key] = self._verify(*key)
-        link = self._verdicts[key]
-        return link if link is None or asker == one else Link(link.is_copy, np.linalg.inv(link.homography))
+        return self._verdicts[key]
 
     def either_way(self, one: bytes, other: bytes) -> Link | None:
-        """Upright or mirrored. A symmetric subject can pass for another view of its own mirror image."""
-        upright = self.link(one, other, False)
-        if upright and upright.is_copy:
-            return upright
-        mirrored = self.link(one, other, True)
-        return mirrored if mirrored and mirrored.is_copy else upright
+        """Upright or mirrored, and the same verdict in either order."""
+        asker, answerer = sorted((one, other), key=self._larger_first)
+        link = self.link(asker, answerer, False)
+        if not (link and link.is_copy):  # a symmetric subject can pass for another view of its own mirror image
+            mirrored = self.link(asker, answerer, True)
+            link = mirrored if mirrored and mirrored.is_copy else link
+        return link.reversed() if link and asker != one else link
 
     def _verify(self, asker: bytes, answerer: bytes, mirrored: bool) -> Link | None:
-        subject, picture = self._subject(asker), self.picture(answerer)
-        if subject is None or picture is None or not len(picture):
+        ours, theirs = self._asker(asker), self.picture(answerer)
+        if not (ours and theirs):
             return None
-        query = subject.upright.mirrored(self._extractor.model) if mirrored else subject.upright
-        verdict = verify(query, View.of(picture))
-        return Link(verdict.kind == "copy", verdict.case.shared.homography) if verdict and verdict.verified else None
+        verdict = verify(ours.mirrored if mirrored else ours.upright, View.of(theirs))
+        if not (verdict and verdict.verified):
+            return None
+        features, other_features = map(_as_bits, verdict.case.alignment.pairs.T)
+        return Link(verdict.kind == "copy", verdict.case.shared.homography, features, other_features)
 
     def _larger_first(self, digest: bytes) -> tuple[int, bytes]:
         """The larger asks: it is the likelier keeper, so its prepared features serve a whole group."""
-        content = self._images[digest].content
+        content = self.images[digest].content
         return -content.width * content.height, digest
 
     def _mask(self, snapshot: Snapshot) -> np.ndarray:
         """The slots of this run's images. Until a `compact` starts a new generation, slots are only ever appended."""
         generation, mask = snapshot.version[0], np.zeros(len(snapshot.feature_counts), bool)
         if generation not in self._masks:
-            mask[_slots(snapshot, self._images)] = True
+            mask[_slots(snapshot, self.images)] = True
             self._masks[generation] = mask
         known = self._masks[generation][: len(mask)]
         mask[: len(known)] = known
@@ -118,9 +140,13 @@ def _read_picture(store: Store, digest: bytes) -> Fingerprint | None:
         return None if slot is None else snapshot.fingerprint(slot)
 
 
-def _read_subject(store: Store, extractor: Extractor, digest: bytes) -> Subject | None:
+def _read_asker(store: Store, model: Model, digest: bytes) -> Asker | None:
     picture = _read_picture(store, digest)
-    return Subject.stored(extractor, picture) if picture else None
+    return Asker(model, picture) if picture else None
+
+
+def _as_bits(rows: np.ndarray) -> int:
+    return int.from_bytes(np.packbits(np.bincount(rows), bitorder="little").tobytes(), "little")
 
 
 def _slots(snapshot: Snapshot, digests: Collection[bytes]) -> list[int]:

@@ -8,7 +8,9 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from retrieval.counts import as_count
-from retrieval.grouping.collection import Image, Work, components, join, read_images
+from retrieval.grouping.collection import Image, read_images
+from retrieval.grouping.graphs import Graph, components, join
+from retrieval.grouping.work import Work
 from retrieval.paths import AnyPath, as_prefix, canonical
 from retrieval.store import Store
 from retrieval.wording import printable
@@ -31,7 +33,7 @@ class Pairs(list[Pair]):
 
     def __init__(self, pairs: Iterable[Pair], names: Iterable[str], root: str | None, unwritable: list[str]) -> None:
         super().__init__(sorted(pairs))
-        graph: dict[str, set[str]] = {name: set() for name in sorted(names)}
+        graph: Graph[str] = {name: set() for name in sorted(names)}
         for a, b in self:
             join(graph, a, [b])
         self.root = root
@@ -39,7 +41,7 @@ class Pairs(list[Pair]):
         self.unwritable = unwritable  # left out, since a pair list cannot hold these names
 
 
-def is_writable(name: str) -> bool:
+def _is_writable(name: str) -> bool:
     """COLMAP and hloc split a line at white space and have no quoting, and COLMAP skips a line that starts with #."""
     return name.split() == [name] and not name.startswith("#") and printable(name) == name
 
@@ -60,22 +62,21 @@ def find_pairs(
     images = read_images(store, folder)
     folder = folder or _common_folder(images.values())
     every = {digest: [_name(entry.id, folder) for entry in image.entries] for digest, image in images.items()}
-    names = {digest: fit for digest, own in every.items() if (fit := list(filter(is_writable, own)))}
-    links = Links(store, extractor(), {digest: images[digest] for digest in names})
+    names = {digest: fit for digest, own in every.items() if (fit := list(filter(_is_writable, own)))}
     work, top = Work(workers, progress, len(names), stages=1), min(top, sum(map(len, names.values())))
+    links = Links(store, extractor().model, {digest: images[digest] for digest in names}, work.check_in)
     pairs: set[Pair] = set()
     for digest, found in zip(names, work.map(lambda d: _neighbours(links, d, top, candidates), names), strict=True):
         for name in names[digest]:
             others = (other for other in chain.from_iterable(names[d] for d in (*found, digest)) if other != name)
             pairs.update(Pair(*sorted((name, other))) for other in islice(others, top))
-    unwritable = sorted(name for own in every.values() for name in own if not is_writable(name))
+    unwritable = sorted(name for own in every.values() for name in own if not _is_writable(name))
     return Pairs(pairs, chain.from_iterable(names.values()), folder, unwritable)
 
 
 def _neighbours(links: Links, digest: bytes, top: int, candidates: bool) -> list[bytes]:
     """No camera sees a mirror image, so one is never a neighbour, not even as a candidate."""
-    from retrieval.grouping.links import Reach
-    from retrieval.grouping.neighbourhood import MIRROR
+    from retrieval.grouping.links import MIRROR, Reach
 
     likely, others, _ = links.vote(digest, Reach(FEATURES, PROBES, 2 * top + PATIENCE))
     reflected = links.vote(digest, MIRROR, mirrored=True).likely

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from retrieval.errors import ArgumentError
 from retrieval.grouping.groups import Group, Mode
 from retrieval.index import Index
 from retrieval.reports.previews import file_stamp
@@ -53,6 +54,10 @@ class Run:
 
     def _find(self, index: Index, ask: Ask) -> None:
         try:
+            # The library would tell a mistyped folder from an empty one, and so show a client what is on the disk.
+            for folder in filter(None, (*ask.keep, ask.under)):
+                if not any(index.records(under=folder, limit=1)):
+                    raise ArgumentError("no indexed image is in a folder given as `keep` or `under`; check its name")
             groups = index.duplicates(mode=ask.mode, under=ask.under, keep=ask.keep, progress=self._note)
             for member in (member for group in groups for member in group.images):
                 if (record := index.get(member.id, exact=True)) and record.path:

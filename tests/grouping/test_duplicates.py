@@ -5,11 +5,15 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 from skimage import data
 
 import retrieval
+from retrieval.grouping.reasons import Caution
 from tests.scenes import jpeg, scene, write
+from tests.web import conftest as web
+
+serve = web.serve
 
 
 def photo():
@@ -71,6 +75,15 @@ EDITS = {
     "cropped and enlarged": lambda p: scaled(p.crop((150, 50, 450, 300)), 3),
     "mirrored and cropped": lambda p: ImageOps.mirror(p).crop((40, 30, 560, 380)),
     "with grain": grainy,
+    "sharpened": lambda p: p.filter(ImageFilter.UnsharpMask(2, 150)),
+    "sharpened finely": lambda p: p.filter(ImageFilter.SHARPEN),
+    "sharpened, with grain": lambda p: grainy(p.filter(ImageFilter.UnsharpMask(2, 100))),
+    "filtered, with grain": lambda p: grainy(ImageEnhance.Contrast(p).enhance(1.2)),
+    "enlarged and sharpened": lambda p: scaled(p, 1.5).filter(ImageFilter.UnsharpMask(1.5, 80, 0)),
+    "saved again": lambda p: p,
+    "brightened": lambda p: ImageEnhance.Brightness(p).enhance(1.1),
+    "mirrored": ImageOps.mirror,
+    "on its side": lambda p: p.transpose(Image.Transpose.ROTATE_90),
     "grey": lambda p: p.convert("L"),
 }
 
@@ -82,6 +95,55 @@ def test_the_original_comes_before_an_older_and_heavier_copy(found, photos, edit
     os.utime(photos / "copy.jpg", (1, 1))
     save(photos / "other.jpg", scene(1))
     assert found() == [["original.jpg", "copy.jpg"]]
+
+
+def reason(index, photos):
+    index.sync(photos)
+    (group,) = index.duplicates()
+    return os.path.basename(group.images[0].id), group.keep_reason
+
+
+def test_a_jpeg_comes_before_its_screenshot_but_after_its_own_source(index, photos):
+    save(photos / "a.jpg", photo())
+    Image.open(photos / "a.jpg").save(photos / "b.png")
+    assert reason(index, photos) == ("a.jpg", "a copy shows traces of having been made from it")
+    photo().save(photos / "b.png")
+    assert reason(index, photos) == ("b.png", "it is less compressed")
+
+
+def test_the_file_with_exif_comes_before_its_stripped_twin(index, photos):
+    exif = Image.Exif()
+    exif.get_ifd(0x8769)[0x9003] = "2020:01:01 12:00:00"
+    save(photos / "a.jpg", photo())
+    save(photos / "b.jpg", photo(), exif=exif)
+    assert reason(index, photos) == ("b.jpg", "it has the camera's data")
+
+
+@pytest.mark.parametrize("older", ["a.png", "b.png"])
+def test_the_reason_admits_when_only_age_decides(index, photos, older):
+    photo().save(photos / "a.png")
+    ImageOps.mirror(photo()).save(photos / "b.png")
+    os.utime(photos / older, (1, 1))
+    assert reason(index, photos) == (older, f"it is the oldest; {Caution.UNSURE.value}")
+
+
+def test_the_reason_admits_a_guess(index, photos):
+    save(photos / "a.jpg", photo())
+    save(photos / "b.jpg", grainy(photo()))
+    assert reason(index, photos) == ("a.jpg", f"a copy seems to have added grain; {Caution.UNSURE.value}")
+
+
+def test_an_aliased_reduction_does_not_make_its_source_an_enlargement(found, photos):
+    save(photos / "original.jpg", photo().filter(ImageFilter.GaussianBlur(0.8)))
+    save(photos / "copy.jpg", scaled(Image.open(photos / "original.jpg"), 0.7, Image.Resampling.NEAREST), quality=98)
+    assert found() == [["original.jpg", "copy.jpg"]]
+
+
+def test_ever_older_and_slightly_smaller_copies_do_not_displace_the_largest(found, photos):
+    for step in range(8):
+        save(photos / f"{step}.jpg", scaled(photo(), 0.9 - 0.01 * step))
+        os.utime(photos / f"{step}.jpg", (100 - step,) * 2)
+    assert found() == [[f"{step}.jpg" for step in range(8)]]
 
 
 @pytest.mark.parametrize("edit", [grainy, lambda p: p.filter(ImageFilter.UnsharpMask(1, 80, 2))])
@@ -131,6 +193,31 @@ def test_a_collage_goes_with_its_own_copies_but_not_with_its_background(found, p
     assert found() == [["collage.jpg", "small.jpg"]]
     os.remove(photos / "part.jpg")
     assert found() == [["collage.jpg", "small.jpg"]]
+
+
+@pytest.mark.parametrize("layout", ["side by side", "inset"])
+def test_other_shots_of_a_collages_photographs_do_not_meet_through_it(found, photos, layout):
+    """The collage's own photographs are not in the library, so no copy gives it away."""
+
+    def shoot(path, picture, second):
+        exif = Image.Exif()
+        exif.get_ifd(0x8769)[0x9003] = f"2020:01:01 12:00:0{second}"
+        save(path, picture, exif=exif)
+
+    collage = side_by_side(scene(1), scene(2))
+    if layout == "inset":
+        collage = scaled(scene(1), 2)
+        collage.paste(scene(2), (200, 150))
+    shoot(photos / "collage.jpg", collage, 0)
+    for name, seed in (("a", 1), ("b", 2)):
+        shoot(photos / f"{name}1.jpg", scene(seed).crop((0, 0, 360, 280)), 1)
+        shoot(photos / f"{name}2.jpg", scene(seed).crop((40, 20, 400, 300)), 2)
+    groups = found(mode="views")
+    assert sorted(sorted(set(group) - {"collage.jpg"}) for group in groups) == [
+        ["a1.jpg", "a2.jpg"],
+        ["b1.jpg", "b2.jpg"],
+    ]
+    assert "collage.jpg" not in [group[0] for group in groups]
 
 
 def test_overlapping_crops_are_grouped_only_under_their_original(found, photos):
@@ -200,6 +287,25 @@ def test_keep_and_under(found, photos):
     assert found(keep=[photos / "crops"]) == [["all/large.jpg", "all/small/a.jpg"]]
     assert found(under=photos / "all") == [["all/large.jpg", "all/small/a.jpg"]]
     assert found(under=photos / "crops") == []
+
+
+def test_a_mistyped_folder_is_refused(index, found, photos, tmp_path):
+    write(photos / "a.jpg", jpeg(1))
+    for option in ("keep", "under"):
+        with pytest.raises(retrieval.ArgumentError, match="not a folder"):
+            found(**{option: tmp_path / "mistyped"})
+    shutil.rmtree(photos)  # as when a drive is unplugged
+    assert index.duplicates(keep=photos) == []
+
+
+def test_the_server_refuses_a_folder_without_images_whether_or_not_it_exists(serve, index, photos, tmp_path):
+    write(photos / "a.jpg", jpeg(1))
+    index.sync(photos)
+    (tmp_path / "empty").mkdir()
+    client, folders = serve(), (photos, tmp_path / "empty", tmp_path / "mistyped")
+    good, empty, mistyped = (client.get("/api/duplicates", params={"keep": str(folder)}) for folder in folders)
+    assert (good.status_code, empty.status_code, mistyped.status_code) == (200, 400, 400)
+    assert empty.json() == mistyped.json()
 
 
 def test_companions_are_not_duplicates_and_a_raw_is_not_waste(found, photos):

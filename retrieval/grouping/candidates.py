@@ -4,11 +4,11 @@ from collections.abc import Collection
 from functools import partial
 from typing import NamedTuple
 
-from retrieval.grouping.collection import Graph, Work, components, join
-from retrieval.grouping.links import Links, Reach
+from retrieval.grouping.graphs import Graph, components, join
+from retrieval.grouping.links import MIRROR, Links, Reach
+from retrieval.grouping.work import Work
 
 CROWD = 16  # this many look-alikes fill each other's lists, and may hide the rest of their kind
-MIRROR = Reach(features=400, probes=2, candidates=6)
 
 
 class Walk(NamedTuple):
@@ -27,10 +27,15 @@ class Neighbours(NamedTuple):
     trusted: list[bytes]
 
 
-def find_neighbours(links: Links, digests: Collection[bytes], walk: Walk, work: Work) -> tuple[Graph, Graph]:
-    """The verified matches, and those together with the likely ones."""
-    verified: Graph = {digest: set() for digest in digests}
-    likely: Graph = {digest: set() for digest in digests}
+class Candidates(NamedTuple):
+    verified: Graph[bytes]
+    likely: Graph[bytes]  # those, and the ones taken on trust
+
+
+def find_candidates(links: Links, walk: Walk, work: Work) -> Candidates:
+    digests = links.images
+    verified: Graph[bytes] = {digest: set() for digest in digests}
+    likely: Graph[bytes] = {digest: set() for digest in digests}
     for digest, found in zip(digests, work.map(partial(_neighbours, links, walk), digests), strict=True):
         join(verified, digest, found.verified)
         join(likely, digest, found.verified + found.trusted)
@@ -44,7 +49,7 @@ def find_neighbours(links: Links, digests: Collection[bytes], walk: Walk, work: 
         asked.update((min(crowd), len(crowd)) for crowd in crowds)
         for speaker, beyond in work.map(look_beyond, crowds, size=lambda _: 0):
             join(likely, speaker, beyond)
-    return verified, likely
+    return Candidates(verified, likely)
 
 
 def _neighbours(links: Links, walk: Walk, digest: bytes, without: Collection[bytes] = ()) -> Neighbours:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from retrieval.grouping.pixels import Plane
+from retrieval.grouping.comparison.pixels import Plane
 
 CHANGED = 20  # grey levels, after matching the tones
 SPREAD = 5  # or this many times the usual difference, if that is more
@@ -63,6 +63,6 @@ def clean_side(first: Plane, second: Plane, homography: np.ndarray, changed: Pla
 def _aligned(first: Plane, second: Plane, homography: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The brightness of both on the grid of the first; NaN where the second does not reach."""
     ours, theirs = (side.values[..., 0].astype(np.float32) for side in (first, second))
-    to_second = second.placement @ homography @ np.linalg.inv(first.placement)
+    to_second = first.transform_to(second, homography)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return ours, cv2.warpPerspective(theirs, to_second, ours.shape[::-1], flags=flags, borderValue=np.nan)

@@ -1,4 +1,4 @@
-"""A closer look at the few files that contend for first place."""
+"""The pixels of images that are compared: from the stored miniature, or from the file."""
 
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -9,22 +9,29 @@ import numpy as np
 
 from retrieval.errors import ImageError
 from retrieval.fingerprint import Fingerprint
-from retrieval.images import decode, load
+from retrieval.geometry.transforms import grid_scaling
+from retrieval.images import Source, decode, load
+from retrieval.images.formats import Jpeg, decoder_errors
+from retrieval.images.opening import open_picture
 
 PREVIEW_AREA = 150_000
-WHOLE_UP_TO = 1_000_000  # pixels; of a larger picture the middle tells as much about its sharpness
-KEPT = 4  # a keeper is compared with one rival after another
+WHOLE_UP_TO = 1_000_000  # pixels; of a larger picture the middle tells as much about its texture
+KEPT = 4  # a keeper is compared with one copy after another
 
 
 class Plane(NamedTuple):
     values: np.ndarray  # (h, w) or (h, w, 3) uint8
     placement: np.ndarray  # (3, 3): from the picture's pixels to these
+    quantisation: list[int] | None = None  # the table for brightness, if these are a JPEG's own pixels
+
+    def transform_to(self, other: "Plane", homography: np.ndarray) -> np.ndarray:
+        """From these values to the other's, given the homography between the two pictures."""
+        return other.placement @ homography @ np.linalg.inv(self.placement)
 
 
 def plane(values: np.ndarray, left: float, top: float, width: float, height: float) -> Plane:
     """Values that cover this box of a picture."""
-    x, y = values.shape[1] / width, values.shape[0] / height
-    return Plane(values, np.array([[x, 0, (0.5 - left) * x - 0.5], [0, y, (0.5 - top) * y - 0.5], [0, 0, 1]]))
+    return Plane(values, np.linalg.inv(grid_scaling(width / values.shape[1], height / values.shape[0], left, top)))
 
 
 def miniature(picture: Fingerprint) -> Plane:
@@ -54,7 +61,17 @@ def _decode(path_of: Callable[[bytes], str | None], digest: bytes, region: tuple
     try:
         if (path := path_of(digest)) is None or (source := load(path)).digest != digest:
             return None
-        pixels = decode(source, None if region else PREVIEW_AREA, region)
+        if region is None:
+            pixels = decode(source, PREVIEW_AREA)
+            return plane(cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2YCrCb), *pixels.box)
+        pixels = decode(source, region=region)
+        grey = plane(cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2GRAY), *pixels.box)
+        return grey._replace(quantisation=_quantisation(source))
     except ImageError:
         return None
-    return plane(cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2GRAY if region else cv2.COLOR_RGB2YCrCb), *pixels.box)
+
+
+def _quantisation(source: Source) -> list[int] | None:
+    with decoder_errors(), source.open() as file:
+        opened = open_picture(file, source.path)
+        return getattr(opened.image, "quantization", {}).get(0) if isinstance(opened, Jpeg) else None

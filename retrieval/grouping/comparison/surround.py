@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from retrieval.geometry.transforms import transform_points
-from retrieval.grouping.pixels import Plane
+from retrieval.grouping.comparison.pixels import Plane
 from retrieval.results import Polygon
 
 SEAM = 0.4  # the log of the change across the outline over that just inside. Crops gave up to 0.2, seams from 0.6
@@ -21,29 +21,29 @@ PLAIN = 0.97  # the share of one colour in a bare border
 MOSTLY_PLAIN, NARROW = 0.6, 0.3  # likewise in a bar with a caption, and the most of the picture that one takes
 
 
-class Surplus(Enum):
+class Surround(Enum):
     NOTHING = "nothing"
     BORDER = "a border, or the corners that turning leaves"
     PHOTOGRAPH = "more of the same photograph"
     FOREIGN = "something else, as in a collage or a screenshot"
 
 
-def classify(picture: Plane, outline: Polygon, slack: int) -> Surplus:
+def classify(picture: Plane, outline: Polygon, slack: int) -> Surround:
     """`slack` is how many of the plane's pixels a seam may lie from the outline."""
     corners = transform_points(picture.placement, np.array(outline))
     strength = seam_strength(picture.values, corners, slack)
     if strength is None:
-        return Surplus.NOTHING
+        return Surround.NOTHING
     if strength < SEAM:
-        return Surplus.PHOTOGRAPH
+        return Surround.PHOTOGRAPH
     inside = cv2.fillConvexPoly(np.zeros(picture.values.shape[:2], np.uint8), np.rint(corners).astype(np.int32), 1)
     outside = picture.values[cv2.dilate(inside, np.ones((2 * slack + 1,) * 2, np.uint8)) == 0]
     if not len(outside):
-        return Surplus.BORDER
+        return Surround.BORDER
     sample = outside[:: len(outside) // 4000 + 1]
     plain = (abs(sample - np.median(sample, axis=0)).max(1) <= SAME_COLOUR).mean()
     is_border = plain >= PLAIN or (plain >= MOSTLY_PLAIN and len(outside) <= NARROW * inside.size)
-    return Surplus.BORDER if is_border else Surplus.FOREIGN
+    return Surround.BORDER if is_border else Surround.FOREIGN
 
 
 def seam_strength(values: np.ndarray, corners: np.ndarray, slack: int) -> float | None:
