@@ -133,6 +133,22 @@ def test_the_reason_admits_a_guess(index, photos):
     assert reason(index, photos) == ("a.jpg", f"a copy seems to have added grain; {Caution.UNSURE.value}")
 
 
+def test_a_tripod_frame_without_exif_is_not_called_waste_without_a_warning(index, photos):
+    frame = photo()
+    frame.paste(scene(1).crop((0, 0, 40, 90)), (60, 250))
+    save(photos / "a.jpg", photo())
+    save(photos / "b.jpg", frame)
+    assert Caution.UNSURE.value in reason(index, photos)[1]
+
+
+@pytest.mark.parametrize("quality", [40, 50, 60])
+def test_the_original_comes_before_an_older_copy_of_lower_quality(found, photos, quality):
+    save(photos / "original.jpg", photo(), quality=75)
+    save(photos / "copy.jpg", Image.open(photos / "original.jpg"), quality=quality)
+    os.utime(photos / "copy.jpg", (1, 1))
+    assert found() == [["original.jpg", "copy.jpg"]]
+
+
 def test_an_aliased_reduction_does_not_make_its_source_an_enlargement(found, photos):
     save(photos / "original.jpg", photo().filter(ImageFilter.GaussianBlur(0.8)))
     save(photos / "copy.jpg", scaled(Image.open(photos / "original.jpg"), 0.7, Image.Resampling.NEAREST), quality=98)

@@ -29,8 +29,7 @@ UNDECIDED = Preference(None, None, is_sure=False)
 
 
 def prefer(copies: Copies) -> Preference:
-    by_quality = _by_resolution if copies.zoom > SAME_ZOOM else _by_texture
-    return _by_extent(copies) or _by_edits(copies) or by_quality(copies)
+    return _by_extent(copies) or _by_overlays(copies) or _by_colour(copies) or _by_quality(copies)
 
 
 def _only(answers: Iterable[bool]) -> int | None:
@@ -46,9 +45,17 @@ def _by_extent(copies: Copies) -> Preference | None:
     return _unless_coarse(copies, plain, Ground.NO_BORDER)
 
 
-def _by_edits(copies: Copies) -> Preference | None:
-    if (clean := copies.clean_side()) is not None:
-        return _unless_coarse(copies, clean, Ground.CLEAN)
+def _by_overlays(copies: Copies) -> Preference | None:
+    """Sure only if the quality agrees: a plain sticker has fewer edges than it hides, and a passer-by is no caption."""
+    if (clean := _unless_coarse(copies, copies.clean_side(), Ground.CLEAN)) is None:
+        return None
+    better = _by_quality(copies)
+    if better.winner == clean.winner:
+        return clean._replace(is_sure=better.is_sure)
+    return better if better.ground is Ground.SOURCE else clean._replace(is_sure=False)
+
+
+def _by_colour(copies: Copies) -> Preference | None:
     colours = [float(copy.picture.chroma.std((0, 1)).max()) for copy in copies.sides]
     coloured = _only(colour > COLOURED for colour in colours) if min(colours) < GREY else None
     return _unless_coarse(copies, coloured, Ground.COLOUR)
@@ -58,6 +65,10 @@ def _unless_coarse(copies: Copies, side: int | None, ground: Ground) -> Preferen
     """An untouched thumbnail does not make up for the full picture with a caption."""
     is_fine_enough = side == copies.finer or copies.zoom < WORTH_A_CAPTION
     return Preference(side, ground) if side is not None and is_fine_enough else None
+
+
+def _by_quality(copies: Copies) -> Preference:
+    return _by_resolution(copies) if copies.zoom > SAME_ZOOM else _by_texture(copies)
 
 
 def _by_resolution(copies: Copies) -> Preference:
@@ -101,7 +112,7 @@ def _proof(copies: Copies, textures: Textures) -> Preference | None:
     if (blurred := _side_that(traces.is_blurred, copies, textures)) is not None:
         return Preference(1 - blurred, Ground.DETAIL)
     worse = _side_that(traces.is_recompressed, copies, textures)
-    if worse is not None and copies.sides[worse].size < copies.sides[1 - worse].size:
+    if worse is not None and _is_lighter(copies, worse):
         return Preference(1 - worse, Ground.COMPRESSION)
     return None
 
@@ -116,6 +127,8 @@ def _guess(copies: Copies, textures: Textures) -> Preference:
         not is_blocky or traces.is_pure_noise(textures.fine if grainy == copies.finer else textures.coarse)
     ):
         return UNDECIDED if copies.sides[grainy].picture.taken else Preference(1 - grainy, Ground.NO_GRAIN, False)
+    if (worse := _side_that(traces.looks_recompressed, copies, textures)) is not None and _is_lighter(copies, worse):
+        return Preference(1 - worse, Ground.COMPRESSION, is_sure=False)
     if is_blocky:
         return Preference(1 - copies.finer if textures.blockier > 0 else copies.finer, Ground.FEWER_BLOCKS, False)
     if (sharper := _side_that(lambda side, _: side.gain.fine > SOFTER, copies, textures)) is not None:
@@ -134,6 +147,10 @@ def _side_that(test: Callable[[Side, Side], bool], copies: Copies, textures: Tex
 
 def _from_camera(copies: Copies) -> int | None:
     return _only(bool(copy.picture.taken) for copy in copies.sides)
+
+
+def _is_lighter(copies: Copies, side: int) -> bool:
+    return copies.sides[side].size < copies.sides[1 - side].size
 
 
 def _heavier(copies: Copies) -> int | None:

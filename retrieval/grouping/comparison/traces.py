@@ -5,6 +5,7 @@ from retrieval.grouping.comparison.texture import Side, Textures
 # A source gives errors from 0 up, unless both are JPEGs on one grid: then both errors are low, and about equal.
 INHERITED, INHERITED_LEAD, NOT_INHERITED = -0.8, 0.7, -0.2
 COMPRESSED = 1.0  # compression alone gives errors of 0 to 0.8 in the broader bands
+UNCOMPRESSED, LOOSELY_COMPRESSED = -0.5, 1.3  # the extremes, as when the source was itself compressed
 MORE_LOSS = 1.3  # times
 BLURRED = 1.8  # a blur of one pixel takes over 3 from the fine band; sharpening adds up to 1.5
 # Sharpening lifts the middle band almost as far as the fine one. Resampling and blur take 3 times as much from that.
@@ -27,7 +28,13 @@ def is_source(side: Side, other: Side) -> bool:
 def is_recompressed(side: Side, other: Side) -> bool:
     """Whether this one is the other, less what its own harder compression loses."""
     is_explained = _is_only_compressed(side) and _fine_error(side) > NOT_INHERITED
-    return is_explained and _loses_more(side, other) and other.error.middle > COMPRESSED
+    return is_explained and looks_recompressed(side, other) and other.error.middle > COMPRESSED
+
+
+def looks_recompressed(side: Side, other: Side) -> bool:
+    """Compression shows least in the broad band, where every other edit shows too."""
+    is_explained = UNCOMPRESSED < side.error.broad < min(other.error.broad, LOOSELY_COMPRESSED)
+    return is_explained and abs(side.gain.middle) < SHARPENED and _loses_more(side, other)
 
 
 def is_blurred(side: Side, other: Side) -> bool:
