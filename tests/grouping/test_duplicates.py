@@ -149,6 +149,14 @@ def test_the_original_comes_before_an_older_copy_of_lower_quality(found, photos,
     assert found() == [["original.jpg", "copy.jpg"]]
 
 
+def test_a_jpeg_with_very_coarse_tables_is_compared_in_silence(found, photos, capfd):
+    photo().save(photos / "a.png")
+    photo().save(photos / "b.jpg", qtables=[[8] * 32 + [600] * 32])
+    capfd.readouterr()
+    assert found() == [["a.png", "b.jpg"]]
+    assert capfd.readouterr().err == ""
+
+
 def test_an_aliased_reduction_does_not_make_its_source_an_enlargement(found, photos):
     save(photos / "original.jpg", photo().filter(ImageFilter.GaussianBlur(0.8)))
     save(photos / "copy.jpg", scaled(Image.open(photos / "original.jpg"), 0.7, Image.Resampling.NEAREST), quality=98)

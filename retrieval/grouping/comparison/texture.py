@@ -186,7 +186,8 @@ def _compression_loss(tiles: np.ndarray, quantisation: list[int] | None) -> np.n
     """(tiles, BANDS)"""
     if quantisation is None:
         return np.zeros((len(tiles), len(BANDS)))
-    Image.fromarray(tiles.reshape(-1, TILE)).save(file := io.BytesIO(), "JPEG", qtables=[quantisation])
+    table = [min(step, 255) for step in quantisation]  # libjpeg prints a caution about a coarser one
+    Image.fromarray(tiles.reshape(-1, TILE)).save(file := io.BytesIO(), "JPEG", qtables=[table])
     again = np.asarray(Image.open(file), np.float32)
     return _powers(_spectra(again.reshape(tiles.shape) - tiles))
 
