@@ -1,6 +1,6 @@
 """What a search returns."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 Kind = Literal["self", "identical", "copy", "view", "candidate"]
@@ -36,7 +36,7 @@ class Hit:
 
     def to_json(self) -> dict[str, Any]:
         """The fields as `json.dumps` takes them."""
-        return asdict(self)
+        return {field.name: getattr(self, field.name) for field in fields(Hit)}
 
 
 class Hits(list[Hit]):

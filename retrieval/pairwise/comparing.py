@@ -1,7 +1,6 @@
 """Do two pictures show the same thing?"""
 
-from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -31,11 +30,6 @@ class Match(Hit):
     query_points: np.ndarray = field(kw_only=True, compare=False, repr=False)  # (m, 2) in A
     points: np.ndarray = field(kw_only=True, compare=False, repr=False)  # (m, 2) in B
     is_inlier: np.ndarray = field(kw_only=True, compare=False, repr=False)  # (m,) bool
-
-    def to_json(self) -> dict[str, Any]:
-        """The fields of a Hit, as a query gives them."""
-        values = super().to_json()
-        return {entry.name: values[entry.name] for entry in fields(Hit)}
 
 
 def match(
