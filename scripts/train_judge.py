@@ -16,7 +16,7 @@ import cv2
 import matplotlib.pyplot as plt
 import numpy as np
 from synthetic.networks import calibrate, fit_committee
-from synthetic.pairs import CLOSE_CALLS, PHOTOS_PER_PAIR, RECIPES, Recipe, Relation, make_pair
+from synthetic.pairs import CLOSE_CALLS, PHOTOS_PER_PAIR, SMALL_OVERLAPS, Recipe, Relation, make_pair, usual_recipes
 
 from retrieval.extraction import shipped_model
 from retrieval.extraction.extractor import featureless, find_features, shipped_extractor
@@ -36,11 +36,12 @@ from retrieval.sizes import WORKING_AREA
 from retrieval.store import Snapshot, Store
 
 HELD_OUT = 0.2  # of the photos
-PAIRS, ROUNDS = 4000, 3  # in each index, and indexes to fit on; one more holds close calls, and one the test
+PAIRS, ROUNDS = 4000, 3  # in each index, and indexes to fit on; two more hold hard cases, and one the test
 GREY_EVERY = 8  # of the pairs: two black-and-white pictures are no likelier to be copies
 MIRROR_EVERY = 11  # nor are mirrored ones: a front camera mirrors, and a facade is its own mirror image
 STRANGERS = 8  # for each search: about as many as a real one verifies
 FOR_COPIES_ONLY = {"turn", "left out", "beyond", *MISFITS}  # they say nothing about what a picture shows
+SECOND_SHOTS = {"scenes", "sights", "objects", "packages", "bursts", "revisits"}
 PLOT = Path(__file__).parent.parent / "docs" / "img" / "calibration.png"
 
 
@@ -61,7 +62,7 @@ class Trial(NamedTuple):
     features: Features  # of the asked picture, with descriptors as bytes to save memory
 
 
-def generate(photos: list[Path], seed: int, recipes: list[Recipe] = RECIPES) -> list[Trial]:
+def generate(photos: list[Path], seed: int, recipes: list[Recipe]) -> list[Trial]:
     layouts = np.array(
         [cv2.resize(decode(load(photo), 1000).rgb, (4, 4), interpolation=cv2.INTER_AREA).ravel() for photo in photos]
     )
@@ -118,12 +119,7 @@ def _examples(snapshot: Snapshot, trial: Trial, slot: int, allowed: np.ndarray) 
                     yield Example("strangers", "different", case.evidence)
         if slot in leaders or trial.relation == "different":
             own += [case.evidence for case in cases(query, View.of(trial.indexed))]
-    if trial.recipe in (
-        "scenes",
-        "objects",
-        "bursts",
-        "revisits",
-    ):  # any other reflection would be the made-up filling's
+    if trial.recipe in SECOND_SHOTS:  # any other reflection would be the made-up filling's
         own = [evidence for evidence in own if evidence["mirrored"] == flipped]
     own.sort(key=lambda evidence: -evidence["distinct likeness"])
     for evidence in own if trial.relation == "different" else own[:1]:  # a true pair has one right transform
@@ -189,10 +185,10 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="at least a thousand photos, no two of one thing")
     photos = sorted(parser.parse_args().folder.iterdir())
     cut = int(len(photos) * (1 - HELD_OUT))
-    rounds = enumerate([RECIPES] * ROUNDS + [CLOSE_CALLS], 1)
+    rounds = enumerate([*map(usual_recipes, range(1, ROUNDS + 1)), CLOSE_CALLS, SMALL_OVERLAPS], 1)
     judge = fit([one for seed, recipes in rounds for one in examine(generate(photos[:cut], seed, recipes))])
     save(judge)
-    unseen = examine(generate(photos[cut:], 0))
+    unseen = examine(generate(photos[cut:], 0, usual_recipes(0)))
     report(judge, unseen)
     plot_calibration(judge, unseen)
 

@@ -17,6 +17,8 @@ Evidence = dict[str, float]
 
 SAMPLED = 96  # inliers whose rivals are counted
 RIVAL = 6  # bits: a feature this little further than the partner could have been taken for it
+CLOSE = 20  # bits of 128
+RIM = 0.03  # of a side: nearer the edge than this is all the same
 STRAY_REACH = 60.0  # units: how far parallax or a moving subject is taken to carry a feature
 
 
@@ -48,7 +50,11 @@ def _chance(query: Query, image: View, pairs: np.ndarray, alignment: Alignment, 
     distinct = 1 / image.count_within(query.sketches[alignment.pairs[sample, 0]], limits)
     likeness = (1 - alignment.distances / GUIDED_LIMIT) ** 2
     strays = _strays(alignment.homography, query.frames, image.frames, pairs, unit)
+    apart = np.bitwise_count(query.sketches.take(pairs[:, 0], 0) ^ image.sketches.take(pairs[:, 1], 0))
+    close = apart[:, 0] + apart[:, 1] <= CLOSE
+    close[alignment.seeds] = False
     return {
+        "close elsewhere": log(1 + np.count_nonzero(close)),
         "tentative": log(len(pairs) + 1),
         "unguided": log(len(alignment.seeds) + 1),
         "inliers": log(count),
@@ -66,6 +72,30 @@ def _chance(query: Query, image: View, pairs: np.ndarray, alignment: Alignment, 
         "feature size": log(scale / extent),
         "size spread": float(np.log(frames[:, SCALE]).std()),
     }
+
+
+@kernel
+def _sum_places(h: np.ndarray, points: np.ndarray, sizes: tuple[int, int, int, int]) -> tuple[float, float, float]:
+    """Sums of logarithms of shares of a side: from the nearest edge in each picture, and between the two places.
+
+    points: (n, 2 or more) in the image. h: from there to the query. sizes: the image's, then the query's.
+    """
+    theirs = ours = moved = 0.0
+    for i in range(len(points)):
+        u, v, _ = project(h, points[i, X], points[i, Y])
+        x, y, u, v = points[i, X] / sizes[0], points[i, Y] / sizes[1], u / sizes[2], v / sizes[3]
+        theirs += np.log(max(min(x, y, 1 - x, 1 - y), 0.0) + RIM)
+        ours += np.log(max(min(u, v, 1 - u, 1 - v), 0.0) + RIM)
+        moved += np.log(abs(x - u) + abs(y - v) + RIM / 4)
+    return theirs, ours, moved
+
+
+def _place(query: Query, image: View, alignment: Alignment, shared: Overlap) -> Evidence:
+    """Where the correspondences lie. A stamp keeps to the edge, and to the same place in every picture."""
+    rows = alignment.pairs[:: len(alignment.pairs) // SAMPLED + 1, 1]
+    sums = _sum_places(shared.inverse, image.frames.take(rows, 0), (*image.picture.size, *query.picture.size))
+    theirs, ours, moved = (total / len(rows) for total in sums)
+    return {"less central": min(ours, theirs), "more central": max(ours, theirs), "moved": moved}
 
 
 def _plausibility(query: Query, alignment: Alignment, shared: Overlap) -> Evidence:
@@ -93,6 +123,7 @@ def gather(query: Query, image: View, pairs: np.ndarray, alignment: Alignment, s
     """Named measures, most of them logarithms or shares, so that they vary on comparable scales."""
     return (
         _chance(query, image, pairs, alignment, shared)
+        | _place(query, image, alignment, shared)
         | _plausibility(query, alignment, shared)
         | agreement(survey(query, image, alignment, shared))
         | {"palette": log(1.01 - palette_likeness(query.palette, image.palette))}

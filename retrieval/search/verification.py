@@ -17,8 +17,9 @@ from retrieval.search.views import Query, View
 FEWEST_INLIERS = 8  # fewer are not worth the judge's time
 HIDDEN = 15  # inliers that a second transform needs
 WORTH_SETTING_ASIDE = 20  # inliers of a rejected transform, such as a watermark's, that may hide the true one
-# Colour tells a design's variants apart, and what is seen whole is likelier the subject than its neighbour at the edge.
-RANKING = {"inliers": 3.0, "agreeing colours": 2.0, "busy colours": 2.0, "more covered": 6.0}
+# Colour and detail tell a design's variants apart; what is seen whole is likelier the subject than its neighbour.
+RANKING = {"inliers": 3.0, "busy detail": 8.0, "agreeing colours": 2.0, "busy colours": 2.0, "more covered": 6.0}
+CERTAINTY = 0.25  # the weight of the log-odds there: the judge knows a match from a stranger, but not from a variant
 EXTRA_LOOK = log(3)  # every tilt is one more try for chance agreement, which the judge was not fitted to
 SECOND_TRY = log(20)  # what is left of a lookalike is mostly more of its design; a hidden true match is a strong one
 SURE_MATCH = log(0.9 / 0.1)
@@ -51,7 +52,7 @@ class Verdict(NamedTuple):
     @property
     def strength(self) -> float:
         """Orders matches. Certainty saturates, so the amount of agreement and the colours count too."""
-        return self.log_odds + sum(weight * self.case.evidence[name] for name, weight in RANKING.items())
+        return CERTAINTY * self.log_odds + sum(weight * self.case.evidence[name] for name, weight in RANKING.items())
 
     @property
     def kind(self) -> Kind:

@@ -84,6 +84,20 @@ def another_shot(picture: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray
     return expose(seen, rng, change * rng.random() ** 0.5)
 
 
+def past_the_same(picture: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
+    """One building, rock or skyline again, in the same light and among other things."""
+    size = picture.shape[1::-1]
+    tint = picture.mean((0, 1)) - other.mean((0, 1))
+    unseen = to_bytes(cv2.resize(other, size) + rng.uniform(0.5, 1) * tint)
+    shared = _blobs(rng, size, log_uniform(rng, 0.08, 0.45), 3)
+    if rng.random() < 0.3:  # a shore or a horizon
+        shared[:] = (abs(np.linspace(0, 1, size[1]) - rng.random()) < rng.uniform(0.06, 0.2))[:, None]
+    scene = np.where(shared[..., None], _displace(picture, _parallax(rng, size, log_uniform(rng, 0.5, 8))), unseen)
+    matrix = _viewpoint(rng, size, rng.normal(0, 0.35), rng.normal(0, 0.04), rng.lognormal(0.05, 0.3), 0.15)
+    seen = cv2.warpPerspective(scene, matrix, size, unseen, cv2.INTER_CUBIC, cv2.BORDER_TRANSPARENT)
+    return expose(seen, rng, rng.uniform(0, 0.5))
+
+
 def next_frame(picture: np.ndarray, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
     """Two frames of a burst: the hand moved a little, or the subject did, or both."""
     size, steady = picture.shape[1::-1], rng.random() < 0.25

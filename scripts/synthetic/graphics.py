@@ -1,4 +1,4 @@
-"""Drawn pictures and overlays: text, logos, frames, forms and textures. Pictures are (h, w, 3) uint8."""
+"""What is laid over or around a photo: text, logos, stamps and frames. Pictures are (h, w, 3) uint8."""
 
 from collections.abc import Callable
 from functools import cache
@@ -93,20 +93,17 @@ def _mark_part(part: int, setter: Typesetter, rng: Rng) -> Image.Image:
         ImageDraw.Draw(layer).rectangle((0, 480 - height, 640, 480), fill=ground)
         notice = setter.line(rng, 2200 / height)
         setter.write(layer, (15, 480 - height / 2), notice, height / 2, fill="white", anchor="lm")
-    elif part == 2:
+    else:
         side = int(rng.uniform(80, 230))
         corner = pick(rng, [5, 635 - side]), pick(rng, [5, 475 - side])
         layer.alpha_composite(logo(rng, rng.random() < 0.6).resize((side, side)), corner)
-    else:
-        date = "{:04}/{:02}/{:02} {:02}:{:02}".format(*rng.integers(1, [2030, 12, 28, 24, 60]))
-        setter.write(layer, (620, 440), date, rng.uniform(18, 40), fill="orange", anchor="rb")
     return layer
 
 
 def mark(rng: Rng, parts: int) -> list[Image.Image]:
-    """Layers for that many of: a name across the picture, a bar with a notice, a logo, a date."""
+    """Layers for that many of: a name across the picture, a bar with a notice, a logo."""
     setter = Typesetter(rng)
-    return [_mark_part(part, setter, rng) for part in rng.choice(4, parts, replace=False, p=[0.36, 0.34, 0.2, 0.1])]
+    return [_mark_part(part, setter, rng) for part in rng.choice(3, parts, replace=False, p=[0.4, 0.38, 0.22])]
 
 
 def watermark(rng: Rng) -> Template:
@@ -119,6 +116,33 @@ def watermark(rng: Rng) -> Template:
             _, top, _, bottom = layer.getbbox()
             sized = layer.resize((base.width, base.width * 3 // 4), Image.Resampling.BILINEAR)
             base.paste(sized, (0, (base.height - sized.height) * round((top + bottom) / layer.height) // 2), sized)
+        return np.asarray(base)
+
+    return apply
+
+
+def stamp(rng: Rng) -> Template:
+    """Small print at the edges, as a camera or an app adds it: a date that may run on, a name, an emblem."""
+    setter, size, emblem = Typesetter(rng), log_uniform(rng, 16, 45), logo(rng)
+    style = {"fill": pick(rng, ["orange", "white", "white", "yellow", any_colour(rng)]), "stroke_fill": "black"}
+    style["stroke_width"] = pick(rng, [0, 0, 1 + int(size / 25)])
+    places = rng.permutation(["ld", "rd", "md", "la", "ra"])[: pick(rng, [1, 1, 2, 2, 3])]
+    digits = "{:02}{sep}{:02}{sep}{:02}".format(*rng.integers(1, [99, 12, 28]), sep=pick(rng, "/-. "))
+    texts = [
+        pick(rng, [digits, digits + " 14:{:02}", setter.line(rng, rng.uniform(6, 26)).upper(), ""]) for _ in places
+    ]
+    margin, running = rng.uniform(6, 40), rng.random() < 0.5
+
+    def apply(picture: np.ndarray, rng: Rng) -> np.ndarray:
+        base = Image.fromarray(cv2.resize(picture, (640, 640 * len(picture) // picture.shape[1])))
+        for place, text in zip(places, texts, strict=True):
+            across, down = "lmr".index(place[0]) / 2, "ad".index(place[1])
+            x, y = margin + across * (base.width - 2 * margin), margin + down * (base.height - 2 * margin)
+            if text:
+                setter.write(base, (x, y), text.format(rng.integers(60) * running), size, anchor=place, **style)
+            else:
+                small = emblem.resize((int(3 * size),) * 2)
+                base.paste(small, (int(x - across * small.width), int(y - down * small.height)), small)
         return np.asarray(base)
 
     return apply
@@ -168,60 +192,5 @@ def frame(rng: Rng, shares: tuple[float, float] = (0.2, 0.7)) -> Template:
         ImageDraw.Draw(page).rectangle((left - 10, top - 10, left + size[0] + 10, top + size[1] + 10), fill=ground)
         page.paste(Image.fromarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA)), (left, top))
         return np.asarray(page)
-
-    return apply
-
-
-def page(rng: Rng) -> Template:
-    """Pages of running text in one layout."""
-    setter, size, margin = Typesetter(rng), rng.uniform(13, 28), rng.uniform(20, 70)
-
-    def apply(_: np.ndarray, rng: Rng) -> np.ndarray:
-        sheet = Image.new("RGB", (640, 840), "white")
-        setter.fill(sheet, (margin, margin, 640 - margin, 840 - margin), size, "black", rng)
-        return np.asarray(sheet)
-
-    return apply
-
-
-def form(rng: Rng) -> Template:
-    """One printed form, filled in differently each time."""
-    printer, writer, blank = Typesetter(rng), Typesetter(rng), Image.new("RGB", (640, 840), "white")
-    pitch, split, ink = rng.uniform(45, 90), rng.uniform(170, 300), pick(rng, ["black", "navy"])
-    printer.write(blank, (40, 25), printer.line(rng, 22).upper(), 32, fill="black")
-    printer.fill(blank, (40, 75, 600, first := rng.uniform(90, 230)), 14, "black", rng)
-    rows = np.arange(first + 10, 800 - pitch, pitch)
-    for y in rows:
-        printer.write(blank, (40, y + 10), printer.line(rng, split / 12), 17, fill="black")
-        ImageDraw.Draw(blank).rectangle((split, y, 605, y + pitch - 10), outline="black", width=2)
-
-    def apply(_: np.ndarray, rng: Rng) -> np.ndarray:
-        sheet = blank.copy()
-        for y in rows:
-            at = split + rng.uniform(6, 25), y + rng.uniform(2, 9)
-            writer.write(sheet, at, writer.line(rng, rng.uniform(0.5, 1) * (600 - split) / 14), 24, fill=ink)
-        return np.asarray(sheet)
-
-    return apply
-
-
-def texture(rng: Rng) -> Template:
-    """Different stretches of one kind of brick, weave or grid, perhaps as the backdrop of a photo."""
-    across = int(rng.uniform(14, 70))
-    down, stagger, joint = int(across * rng.uniform(0.4, 1)), pick(rng, [0, 0.5]), int(rng.integers(1, 5))
-    face, mortar, shading = np.array(any_colour(rng)), np.array(any_colour(rng)), rng.uniform(2, 25)
-    motif, grain = cv2.resize(rng.normal(0, rng.uniform(0, 40), (4, 4)), (across, down)), rng.uniform(3, 25)
-    backdrop = rng.random() < 0.4
-
-    def apply(picture: np.ndarray, rng: Rng) -> np.ndarray:
-        y, x = np.indices((420, 560)) + rng.integers(0, 99, (2, 1, 1))
-        x = x + (y // down % 2 * stagger * across).astype(int)
-        tone = rng.normal(0, shading, (120, 120))[y // down, x // across] + motif[y % down, x % across]
-        tone += cv2.GaussianBlur(rng.normal(0, 2 * grain, x.shape), (0, 0), 1.2)
-        wall = np.where(((x % across < joint) | (y % down < joint))[..., None], mortar, face) + tone[..., None]
-        if backdrop:
-            left, top = rng.integers(0, 170, 2)
-            wall[top : top + 240, left : left + 320] = cv2.resize(picture, (320, 240))
-        return wall.clip(0, 255).astype(np.uint8)
 
     return apply

@@ -4,9 +4,9 @@ import numpy as np
 
 from retrieval.search.judge import Committee
 
-MEMBERS, HIDDEN, STEPS, BATCH, RATE = 5, 24, 4000, 256, 0.006
+MEMBERS, HIDDEN, STEPS, BATCH, RATE = 8, 32, 6000, 256, 0.006
 DECAY = 2e-4
-JITTER = 0.15  # standard deviations of noise on each measure: real pairs are never quite like generated ones
+JITTER = 0.25  # standard deviations of noise on each measure: real pairs are never quite like generated ones
 
 
 def fit_committee(measures: list[str], rows: np.ndarray, truth: np.ndarray) -> Committee:

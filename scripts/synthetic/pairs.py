@@ -7,15 +7,18 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from synthetic import graphics
-from synthetic.cameras import another_shot, next_frame, photograph, same_spot
+from synthetic import documents, graphics
+from synthetic.cameras import another_shot, next_frame, past_the_same, photograph, same_spot
 from synthetic.edits import compress, crop, edit, light_edit, resize, touch_up
-from synthetic.graphics import Rng, pick
+from synthetic.graphics import Rng, log_uniform, pick
 
 Relation = Literal["copy", "view", "different"]
 PHOTOS_PER_PAIR = 4
-PHOTO_DESIGNS = [graphics.watermark] * 5 + [graphics.frame] * 3 + [graphics.caption]
-DRAWN_DESIGNS = [graphics.page] * 2 + [graphics.form, graphics.texture]
+PHOTO_DESIGNS = [graphics.watermark] * 5 + [graphics.frame] * 3 + [graphics.stamp] * 4 + [graphics.caption]
+DRAWN_DESIGNS = [documents.page, documents.slide, documents.chart, documents.screen, documents.texture] * 2
+DRAWN_DESIGNS += [documents.form]
+CAMERAS = 150
+HOUSE_STYLES = 300  # for each 4,000 pairs, so that about four share a design, as in a library of screenshots
 
 
 class Pair(NamedTuple):
@@ -56,6 +59,10 @@ def scenes(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
     return Pair(pick(rng, [scene, crop(scene, rng, 0.2)]), another_shot(scene, photos[1], rng), "view")
 
 
+def sights(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
+    return Pair(photos[0], past_the_same(photos[0], photos[3], rng), "view")
+
+
 def revisits(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
     scene = _scene(photos, rng)
     return Pair(pick(rng, [scene, *[crop(scene, rng, 0.15)] * 2]), same_spot(scene, photos[1], rng), "view")
@@ -65,18 +72,40 @@ def bursts(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
     return Pair(*next_frame(_scene(photos, rng), rng), "view")
 
 
-def objects(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
-    """A cover or a package as a catalogue shows it, and as someone holds it."""
-    design = cv2.resize(photos[0], (int(rng.uniform(200, 400)), 500))
+def _face(photo: np.ndarray, width: int, rng: Rng) -> np.ndarray:
+    design = cv2.resize(photo, (width, 500))
     if rng.random() < 0.4:
         design = cv2.addWeighted(design, 0.4, np.full_like(design, graphics.any_colour(rng)), 0.6, 0)
     for _ in range(rng.integers(3)):
         design = pick(rng, [graphics.caption, graphics.watermark])(rng)(design, rng)
-    margin = pick(rng, [0, int(rng.uniform(5, 150))])
-    shown = cv2.copyMakeBorder(design, *[margin // 4] * 2, *[margin] * 2, cv2.BORDER_CONSTANT, value=(255,) * 3)
+    return design
+
+
+def _catalogued(shown: np.ndarray, held: np.ndarray, margin: int, photos: Sequence[np.ndarray], rng: Rng) -> Pair:
+    entry = cv2.copyMakeBorder(shown, *[margin // 4] * 2, *[margin] * 2, cv2.BORDER_CONSTANT, value=(255,) * 3)
     return Pair(
-        resize(shown, rng.uniform(0.5, 1.1)), photograph(design, _whole(design), photos[1], photos[2], rng), "view"
+        resize(entry, log_uniform(rng, 0.35, 1.1)), photograph(held, _whole(held), photos[1], photos[2], rng), "view"
     )
+
+
+def objects(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
+    """A cover as a catalogue shows it, and as someone holds it."""
+    design = _face(photos[0], int(rng.uniform(200, 400)), rng)
+    return _catalogued(design, design, pick(rng, [0, int(rng.uniform(5, 150))]), photos, rng)
+
+
+def packages(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
+    """Likewise a box: each picture shows another of its sides, and a part of its front may have been redesigned."""
+    colour, width = graphics.any_colour(rng), int(rng.uniform(150, 300))
+    front, *others = (documents.panel(photo, (width, 500), colour, rng) for photo in (photos[0], *[photos[3]] * 3))
+    reprint, top = front.copy(), rng.integers(400)
+    changed = slice(top, top + pick(rng, [0, int(rng.uniform(50, 280))]))
+    reprint[changed] = others[2][changed]
+    shown, held = (
+        np.hstack([face, resize(side, rng.uniform(0.05, 0.8), 1)][:: pick(rng, [1, -1])])
+        for face, side in ((front, others[0]), (reprint, others[1]))
+    )
+    return _catalogued(shown, held, int(rng.uniform(20, 150)), photos, rng)
 
 
 def logos(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
@@ -108,10 +137,9 @@ def regions(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
     return Pair(compress(other, 85), compress(marked[top:bottom, left:right], 90), "view")
 
 
-def designs(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
+def _in_design(apply: graphics.Template, photos: Sequence[np.ndarray], rng: Rng) -> Pair:
     """Two pictures in one design, with the same content or with different content."""
-    apply = pick(rng, PHOTO_DESIGNS + DRAWN_DESIGNS)(rng)
-    first, same = apply(photos[0], rng), rng.random() < 0.35
+    first, same = apply(photos[0], rng), rng.random() < 0.55
     second = (
         first
         if same
@@ -130,9 +158,33 @@ def reposts(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
     return Pair(first, light_edit(second, rng), "copy")
 
 
-RECIPES = [copies] * 10 + [scenes] * 18 + [bursts] * 4 + [objects] * 8 + [logos] * 2 + [regions] + [designs] * 18
-RECIPES += [reposts] * 2
+def stamps(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
+    """From one of a few cameras, each of which stamps its pictures."""
+    camera = np.random.default_rng([rng.integers(CAMERAS), 0, 2])
+    size = 640, pick(camera, [360, 427, 480, 480])
+    return _in_design(graphics.stamp(camera), [cv2.resize(photo, size) for photo in photos], rng)
+
+
+def usual_recipes(seed: int) -> list[Recipe]:
+    """Each seed has house styles of its own."""
+
+    def designs(photos: Sequence[np.ndarray], rng: Rng) -> Pair:
+        style = np.random.default_rng([rng.integers(HOUSE_STYLES), seed, 1])
+        return _in_design(pick(style, PHOTO_DESIGNS + DRAWN_DESIGNS)(style), photos, rng)
+
+    return [
+        *[copies] * 10,
+        *[scenes] * 18,
+        *[bursts] * 4,
+        *[objects, packages] * 4,
+        *[logos, reposts] * 2,
+        regions,
+        *[designs] * 18,
+    ]
+
+
 CLOSE_CALLS = [copies] * 4 + [touch_ups] * 4 + [revisits] * 4 + [bursts, objects]  # between a copy and a view
+SMALL_OVERLAPS = [sights] * 3 + [stamps]  # little agrees in either, and only one of them is a match
 
 
 def make_pair(recipes: Sequence[Recipe], photos: Sequence[np.ndarray], rng: Rng) -> tuple[str, Pair]:
