@@ -1,21 +1,68 @@
-"""A run of float32 that a kernel keeps in registers.
+"""The machine instructions that numba has no name for. Only kernels can call them, and none checks its bounds."""
 
-The compiler vectorises a loop only through memory, so a sum of many rows would store and reload its total each time.
-"""
-
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
 
-from retrieval.kernels import intrinsic
+intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic  # callers do not pass the typing context
 
 WIDTH = 64  # four of the widest registers: enough independent sums to hide the latency of each
-_VECTOR, _INDICES = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+
+
+def spread(builder: Any, value: Any, count: int) -> Any:
+    """For use while emitting code: a vector of `count` copies of a value."""
+    first = builder.insert_element(ir.VectorType(value.type, count)(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), count)(None))
+
+
+@intrinsic
+def popcount(_: Any, word: Any) -> Any:
+    """The number of set bits in an unsigned word. It vectorises over contiguous words."""
+    signed = types.Integer.from_bitwidth(word.bitwidth)
+    return signed(word), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Start loading the cache line at an address. A wrong address does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        form = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [byte], form)
+        builder.call(hint, [builder.inttoptr(args[0], byte), word(0), word(3), word(1)])
+
+    return types.void(types.int64), emit
+
+
+@intrinsic
+def load(_: Any, kind: Any, address: Any, position: Any) -> Any:
+    """`load(np.uint32, address, i)` reads item i of the array at an address, which need not be aligned."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.inttoptr(args[1], context.get_data_type(kind.dtype).as_pointer())
+        return builder.load(builder.gep(first, [args[2]]), align=1)
+
+    return kind.dtype(kind, types.int64, types.int64), emit
+
+
+@intrinsic
+def bytes_at_most(_: Any, address: Any, limit: Any) -> Any:
+    """A uint64 with a bit for each of the 64 bytes at an address that is no greater than a uint8."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), 64)
+        values = builder.load(builder.inttoptr(args[0], vector.as_pointer()), align=1)
+        return builder.bitcast(builder.icmp_unsigned("<=", values, spread(builder, args[1], 64)), ir.IntType(64))
+
+    return types.uint64(types.int64, types.uint8), emit
 
 
 class _VectorType(types.Type):
-    pass
+    """WIDTH float32 in registers. In a plain loop, a sum of many rows would store and reload its total each time."""
 
 
 @extending.register_model(_VectorType)
@@ -39,7 +86,7 @@ def zero_vector(_: Any) -> Any:
 
 @intrinsic
 def read_vector(_: Any, array: Any, first: Any) -> Any:
-    """WIDTH items of a contiguous float32 array, counted as if it were flat. Nothing checks the bounds."""
+    """WIDTH items of a contiguous float32 array, counted as if it were flat."""
     return _vector(array, types.int64), lambda *call: call[1].load(_pointer(*call), align=4)
 
 
@@ -58,8 +105,7 @@ def add_scaled(_: Any, total: Any, weight: Any, values: Any) -> Any:
     """total + weight * values."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_VECTOR(None), args[1], _INDICES.element(0))
-        weights = builder.shuffle_vector(first, first, _INDICES(None))
+        weights = spread(builder, args[1], WIDTH)
         return builder.fadd(args[0], builder.fmul(weights, args[2], flags=["contract"]), flags=["contract"])
 
     return _vector(_vector, types.float32, _vector), emit

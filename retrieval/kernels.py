@@ -1,4 +1,4 @@
-"""How loops are compiled, and the machine instructions that numba has no name for."""
+"""How loops are compiled and cached."""
 
 import zlib
 from collections.abc import Callable
@@ -7,14 +7,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
-from llvmlite import ir
-from numba import extending, njit, types
+from numba import njit
 from numba.core.caching import FunctionCache
 
 Number: TypeAlias = Any  # in a kernel, a scalar whose machine width matters and numba infers
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic  # callers do not pass the typing context
 
 COMPILED_PACKAGES = ("features", "geometry", "matching", "neighbours", "search", "store")
 
@@ -68,48 +65,3 @@ def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call. Having no entry from Python shortens the first compile."""
     options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
     return cast(Function, njit(**options)(function))
-
-
-@intrinsic
-def popcount(_: Any, word: Any) -> Any:
-    """The number of set bits in an unsigned word. It vectorises over contiguous words."""
-    signed = types.Integer.from_bitwidth(word.bitwidth)
-    return signed(word), lambda context, builder, signature, args: builder.ctpop(args[0])
-
-
-@intrinsic
-def prefetch(_: Any, address: Any) -> Any:
-    """Start loading the cache line at an address. A wrong address does no harm."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
-        form = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
-        hint = builder.module.declare_intrinsic("llvm.prefetch", [byte], form)
-        builder.call(hint, [builder.inttoptr(args[0], byte), word(0), word(3), word(1)])
-
-    return types.void(types.int64), emit
-
-
-@intrinsic
-def load(_: Any, kind: Any, address: Any, position: Any) -> Any:
-    """`load(np.uint32, address, i)` reads item i of the array at an address, which need not be aligned."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.inttoptr(args[1], context.get_data_type(kind.dtype).as_pointer())
-        return builder.load(builder.gep(first, [args[2]]), align=1)
-
-    return kind.dtype(kind, types.int64, types.int64), emit
-
-
-@intrinsic
-def bytes_at_most(_: Any, address: Any, limit: Any) -> Any:
-    """A uint64 with a bit for each of the 64 bytes at an address that is no greater than a uint8."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(ir.IntType(8), 64)
-        values = builder.load(builder.inttoptr(args[0], vector.as_pointer()), align=1)
-        first = builder.insert_element(vector(None), args[1], ir.IntType(32)(0))
-        limits = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), 64)(None))
-        return builder.bitcast(builder.icmp_unsigned("<=", values, limits), ir.IntType(64))
-
-    return types.uint64(types.int64, types.uint8), emit

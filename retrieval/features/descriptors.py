@@ -6,7 +6,8 @@ Points are handled LANES at a time and the innermost loop always runs across the
 import numpy as np
 
 from retrieval.features.pyramid import BASE_SIGMA, LEVELS, Pyramid
-from retrieval.kernels import Number, kernel, load, popcount, subroutine
+from retrieval.instructions import load, popcount
+from retrieval.kernels import Number, kernel, subroutine
 
 LANES = 32
 DIMENSIONS = 128

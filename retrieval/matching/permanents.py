@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from retrieval.arrays import as_points
 from retrieval.errors import ArgumentError
-from retrieval.kernels import kernel, popcount
+from retrieval.instructions import popcount
+from retrieval.kernels import kernel
 from retrieval.matching.distances import assign
 
 MAX_POINTS = 24  # in equal sets: 128 MB and a few seconds. Each further point would double both.

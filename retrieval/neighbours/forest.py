@@ -5,7 +5,8 @@ from numpy.typing import ArrayLike
 
 from retrieval.arrays import as_points
 from retrieval.counts import as_count
-from retrieval.kernels import kernel, prefetch, subroutine
+from retrieval.instructions import prefetch
+from retrieval.kernels import kernel, subroutine
 from retrieval.neighbours.heap import pop, push
 from retrieval.neighbours.linear import principal_axes
 from retrieval.neighbours.ranking import Neighbours, insert, unfilled

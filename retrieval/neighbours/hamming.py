@@ -3,7 +3,8 @@
 import numpy as np
 
 from retrieval.errors import ArgumentError
-from retrieval.kernels import kernel, popcount
+from retrieval.instructions import popcount
+from retrieval.kernels import kernel
 from retrieval.neighbours.ranking import Neighbours, insert, unfilled
 
 BLOCK = 1024  # sketches measured at a time, which keeps them and their distances in the fastest cache

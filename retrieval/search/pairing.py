@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from retrieval.kernels import kernel, popcount, subroutine
+from retrieval.instructions import popcount
+from retrieval.kernels import kernel, subroutine
 from retrieval.search.views import Query, View
 
 LIMIT = 16  # trusted bits that may differ: beyond this, most features find a partner by chance

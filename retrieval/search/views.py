@@ -11,7 +11,8 @@ from retrieval.extraction.model import Model
 from retrieval.features.descriptors import MIRROR
 from retrieval.features.records import Features
 from retrieval.fingerprint import SCALE_STEPS, SMALLEST_SCALE, Fingerprint
-from retrieval.kernels import kernel, popcount
+from retrieval.instructions import popcount
+from retrieval.kernels import kernel
 from retrieval.neighbours.sketches import pack_bits
 from retrieval.search.palette import palette
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.kernels import bytes_at_most, kernel, load, popcount, prefetch, subroutine
+from retrieval.instructions import bytes_at_most, load, popcount, prefetch
+from retrieval.kernels import kernel, subroutine
 from retrieval.store import Snapshot
 
 # Distances count the trusted bits that differ, of about 81.

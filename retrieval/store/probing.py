@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import int64
-from numba.extending import intrinsic
 
-from retrieval.kernels import kernel, load, prefetch, subroutine
+from retrieval.instructions import intrinsic, load, prefetch, spread
+from retrieval.kernels import kernel, subroutine
 from retrieval.store.blocks import BUCKET_BYTES, FEATURE_BYTES, OWNER_BYTES, SKETCH_BYTES, WINDOW
 
 # A block's row in memory: its address (0 until it is looked up) and the fields of its fence.
@@ -87,20 +87,16 @@ def _bucket_start(row: int, cell: int, step: int) -> int:
 def _emit_count_lesser(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     address, count, mask, bound = args
     window = ir.VectorType(ir.IntType(32), WINDOW)
-
-    def spread(word: Any) -> Any:
-        one = builder.insert_element(window(None), builder.trunc(word, window.element), window.element(0))
-        return builder.shuffle_vector(one, one, window(None))
-
+    mask, bound, count = (spread(builder, builder.trunc(word, window.element), WINDOW) for word in (mask, bound, count))
     words = builder.load(builder.inttoptr(address, window.as_pointer()), align=1)
-    lesser = builder.icmp_unsigned("<", builder.and_(words, spread(mask)), spread(bound))
-    counted = builder.and_(lesser, builder.icmp_signed("<", window(list(range(WINDOW))), spread(count)))
+    lesser = builder.icmp_unsigned("<", builder.and_(words, mask), bound)
+    counted = builder.and_(lesser, builder.icmp_signed("<", window(list(range(WINDOW))), count))
     return builder.zext(builder.ctpop(builder.bitcast(counted, ir.IntType(WINDOW))), ir.IntType(64))
 
 
 # (address, count, mask, bound): how many of the first `count` uint32 there are below `bound` when masked.
 # It reads WINDOW of them in one vector: a search mispredicts, and the compiler does not vectorise so short a loop.
-_count_lesser: Any = intrinsic(lambda _, address, count, mask, bound: (int64(*[int64] * 4), _emit_count_lesser))
+_count_lesser = intrinsic(lambda _, address, count, mask, bound: (int64(*[int64] * 4), _emit_count_lesser))
 
 
 @subroutine
