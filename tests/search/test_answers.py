@@ -15,34 +15,7 @@ from tests.scenes import scene
 
 NAMES = ["astronaut", "chelsea", "coffee", "rocket", "camera", "coins", "grass", "brick", "gravel"]
 PHOTOS = {name: Image.fromarray(getattr(data, name)()).convert("RGB") for name in NAMES}
-WORDS = [
-    "the",
-    "of",
-    "and",
-    "to",
-    "in",
-    "is",
-    "that",
-    "for",
-    "it",
-    "as",
-    "was",
-    "with",
-    "be",
-    "by",
-    "on",
-    "not",
-    "he",
-    "this",
-    "are",
-    "or",
-    "his",
-    "from",
-    "at",
-    "which",
-    "but",
-    "have",
-]
+WORDS = "the of and to in is that for it as was with be by on not he this are or his from at which but have"
 
 
 def saved(image, quality=85, **options):
@@ -52,7 +25,7 @@ def saved(image, quality=85, **options):
 
 def written(seed, size=(640, 840), letters=18):
     sheet, rng = Image.new("RGB", size, "white"), np.random.default_rng(seed)
-    lines = [" ".join(rng.choice(WORDS, size[0] // 45)) for _ in range(int(size[1] / letters / 1.5))]
+    lines = [" ".join(rng.choice(WORDS.split(), size[0] // 45)) for _ in range(int(size[1] / letters / 1.5))]
     ImageDraw.Draw(sheet).text((25, 25), "\n".join(lines), "black", ImageFont.load_default(letters), spacing=8)
     return sheet
 
@@ -80,6 +53,32 @@ def badged(photo):
 
 def framed(photo):
     (sheet := written(0, (520, 820), 22)).paste(photo.resize((480, 400)), (20, 200))
+    return sheet
+
+
+def stamped(photo):
+    ImageDraw.Draw(photo := photo.resize((800, 600))).text((470, 540), "2019/07/14 16:32", "orange", font_size=38)
+    return photo
+
+
+def slide(seed):
+    draw = ImageDraw.Draw(sheet := Image.new("RGB", (1024, 576), "white"))
+    sheet.paste(written(seed, (560, 300), 30), (50, 120))
+    draw.rectangle((0, 0, 1024, 90), "navy")
+    draw.text((30, 22), "Quarterly review", "white", font_size=42)
+    draw.text((30, 540), "For the annual meeting, not to be passed on", "grey", font_size=20)
+    return sheet
+
+
+def chart(seed):
+    draw = ImageDraw.Draw(sheet := Image.new("RGB", (800, 600), "white"))
+    draw.text((260, 15), "Rainfall by month", "black", font_size=30)
+    for step in range(6):
+        draw.line((70, 540 - 90 * step, 770, 540 - 90 * step), "grey")
+        draw.text((25, 530 - 90 * step), str(20 * step), "black", font_size=20)
+        draw.text((60 + 135 * step, 555), str(2010 + step), "black", font_size=20)
+    heights = 300 + 25 * np.random.default_rng(seed).normal(size=50).cumsum()
+    draw.line(np.c_[np.linspace(70, 770, 50), heights.clip(90, 540)].ravel().tolist(), "firebrick", 3)
     return sheet
 
 
@@ -151,7 +150,7 @@ def test_a_twentieth_of_twelve_megapixels_is_found_both_ways_and_as_a_region(ind
     assert np.min(hit.query_outline, axis=0).tolist() == [1599.5, 299.5]
 
 
-@pytest.mark.parametrize("design", [watermarked, badged, framed])
+@pytest.mark.parametrize("design", [watermarked, badged, framed, stamped])
 def test_sharing_a_design_is_no_match(index, design):
     index.add_many([design(PHOTOS[name]) for name in NAMES[:5]], ids=NAMES[:5])
     assert [hit.id for hit in index.query(saved(design(PHOTOS["coffee"]).rotate(3), 60))] == ["coffee"]
@@ -164,6 +163,13 @@ def test_a_page_finds_itself_and_no_other_in_its_typeface(index):
     index.add_many([written(seed) for seed in range(6)], ids=list("012345"))
     assert [hit.id for hit in index.query(tilted(written(4), 0.8, 0.2))] == ["4"]
     assert index.query(written(9)) == []
+
+
+@pytest.mark.parametrize("drawn", [slide, chart])
+def test_one_template_with_other_content_is_no_match(index, drawn):
+    index.add_many(map(drawn, range(10)), ids=list("0123456789"))
+    assert [hit.id for hit in index.query(saved(drawn(4).resize((600, 400))))] == ["4"]
+    assert [hit.id for seed in range(20, 24) for hit in index.query(saved(drawn(seed)))] == []
 
 
 def test_a_logo_is_found_when_it_is_the_subject(index):
