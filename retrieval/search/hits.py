@@ -54,9 +54,9 @@ class Doubt(NamedTuple):
 
     @staticmethod
     def of(verdict: Verdict | None) -> "Doubt | None":
-        return verdict and Doubt(
-            verdict.log_odds, verdict.inliers, len(verdict.case.alignment.seeds), verdict.case.shared
-        )
+        if verdict is None:
+            return None
+        return Doubt(verdict.log_odds, verdict.inliers, len(verdict.case.alignment.seeds), verdict.case.shared)
 
 
 def _rounded(polygon: Polygon, left: float = 0, top: float = 0) -> Polygon:

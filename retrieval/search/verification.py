@@ -1,6 +1,8 @@
 """The verdict on one pair of pictures. Search and `match` both come through here."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from math import exp, log
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from retrieval.search.judge import shipped_judge
 from retrieval.search.overlap import Overlap, overlap
 from retrieval.search.pairing import pair_up
 from retrieval.search.views import Query, View
+from retrieval.sizes import WORKING_AREA
 
 FEWEST_INLIERS = 8  # fewer are not worth the judge's time
 HIDDEN = 15  # inliers that a second transform needs
@@ -20,6 +23,7 @@ WORTH_SETTING_ASIDE = 20  # inliers of a rejected transform, such as a watermark
 # Colour and detail tell a design's variants apart; what is seen whole is likelier the subject than its neighbour.
 RANKING = {"inliers": 3.0, "busy detail": 8.0, "agreeing colours": 2.0, "busy colours": 2.0, "more covered": 6.0}
 CERTAINTY = 0.25  # the weight of the log-odds there: the judge knows a match from a stranger, but not from a variant
+COPY_FIRST, LARGER_FIRST = 3.0, 0.4  # people look for the original: before a like shot, and before its own thumbnail
 EXTRA_LOOK = log(3)  # every tilt is one more try for chance agreement, which the judge was not fitted to
 SECOND_TRY = log(20)  # what is left of a lookalike is mostly more of its design; a hidden true match is a strong one
 SURE_MATCH = log(0.9 / 0.1)
@@ -37,7 +41,8 @@ class Case(NamedTuple):
     evidence: Evidence
 
 
-class Verdict(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Verdict:
     case: Case
     log_odds: float
 
@@ -52,9 +57,12 @@ class Verdict(NamedTuple):
     @property
     def strength(self) -> float:
         """Orders matches. Certainty saturates, so the amount of agreement and the colours count too."""
-        return CERTAINTY * self.log_odds + sum(weight * self.case.evidence[name] for name, weight in RANKING.items())
+        width, height = self.case.image.picture.size
+        original = COPY_FIRST * (self.kind == "copy") + LARGER_FIRST * log(width * height / WORKING_AREA)
+        agreement = sum(weight * self.case.evidence[name] for name, weight in RANKING.items())
+        return CERTAINTY * self.log_odds + agreement + original
 
-    @property
+    @cached_property
     def kind(self) -> Kind:
         times = self.case.query.picture.taken, self.case.image.picture.taken
         if all(times) and times[0] != times[1]:

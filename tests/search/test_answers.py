@@ -137,6 +137,13 @@ def test_photos_in_a_screenshot_are_each_found_with_their_outline(library, index
     assert [hit.id for hit in index.query(PHOTOS["coffee"])] == ["screen"]
 
 
+def test_a_screenshot_finds_the_original_before_its_smaller_copies(index):
+    photo, screen = PHOTOS["coffee"], written(2, (700, 1300))
+    index.add_many([saved(photo.reduce(factor)) for factor in (1, 2, 4)], ids=["original", "half", "quarter"])
+    screen.paste(photo.reduce(2), (100, 300))
+    assert [hit.id for hit in index.query(screen)] == ["original", "half", "quarter"]
+
+
 def test_a_twentieth_of_twelve_megapixels_is_found_both_ways_and_as_a_region(index):
     large = Image.new("RGB", (4000, 3000))
     for number in range(9):
