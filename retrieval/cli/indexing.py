@@ -86,9 +86,10 @@ def _warn_of_problems(report: "SyncReport", paths: list[str]) -> None:
     if report.need_extra:
         warn(f"To read {count(report.need_extra, 'skipped file')}, {get_extra('formats')}, and index again.")
     for folder in report.offline:
+        state = "is unreadable or has lost most of its files" if os.path.exists(folder) else "is missing"
         warn(
-            f"Offline: {folder} is missing, unreadable or has lost most of its files, so its images were kept. "
-            f"If they are gone for good, run: retrieve index --prune {quoted(folder)}"
+            f"Offline: {folder} {state}, so its images were kept. If they moved, run: retrieve relocate "
+            f"{quoted(folder)} NEW. If they are gone for good, run: retrieve index --prune {quoted(folder)}"
         )
     found = report.added + report.updated + report.moved + report.removed + report.unchanged
     if not (found or report.skipped or report.offline):

@@ -61,7 +61,7 @@ def relocate(
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Follow photos that moved to another disk or machine.
+    """Follow photos that moved, as to another disk or machine.
 
     \b
     Example:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from retrieval.indexing.library import Library
 from retrieval.indexing.walk import Walk
 from retrieval.paths import as_prefix, lineage, nearest
-from retrieval.store import Entry, Reader, Store, Writer
+from retrieval.store import Entry, Reader, Stamp, Store, Writer
 
 FEW = 20  # a folder with no more entries than this may lose them all: indexing them again takes a moment
 REMOVALS_PER_COMMIT = 2000  # other writers wait for each commit
@@ -24,7 +24,8 @@ class Losses:
         self._lost: set[str] = set()
         self._excluded: list[str] = []
         self._by_digest: dict[bytes, deque[str]] = defaultdict(deque)
-        self.offline: set[str] = set()
+        self._out_of_reach: dict[str, str] = {}  # each with its offline folder
+        self.offline: set[str] = set()  # known after `settle`
 
         pruned = set(named) if prune else set()
         self._unmounted = {mount for mount in library.mounts - walk.mounts if nearest(mount, self._walked)}
@@ -40,7 +41,7 @@ class Losses:
                 if nearest(path, boundaries) in walk.excluded:
                     self._excluded.append(path)
                 elif folder := nearest(path, unreachable):
-                    self.offline.add(folder)
+                    self._out_of_reach[path] = folder
                 else:
                     self._lost.add(path)
                     self._by_digest[snapshot.digest_of(entry.slot)].append(path)
@@ -50,6 +51,7 @@ class Losses:
             guarded = (walk.trees | walk.mounts | walk.empty | holders | library.held.keys()) - unlinked
             guarded -= {folder for path in pruned for folder in lineage(path)}
             self.suspects = self._find_suspects(snapshot, library, {f for f in guarded if not nearest(f, pruned)})
+            self._by_stamp = self._find_renamable(snapshot, library) if walk.new else {}
 
     def _find_missing(self, library: Library) -> dict[str, tuple[int, int, int]]:
         """What only an abandoned link led to is missing too, as if it had been in the link's place."""
@@ -62,6 +64,16 @@ class Losses:
             for path, stamp in self._walk.missing().items()
             if nearest(path, self._walked) or not nearest(path, reached)
         }
+
+    def _find_renamable(self, reader: Reader, library: Library) -> dict[tuple[int, int, int], list[str]]:
+        """The entries of missing roots, by stamp. Only a new root makes it ask other drives, which may hang."""
+        others = library.roots.keys() - self._walked if library.unwalked & self._walked else set()
+        by_stamp = defaultdict(list)
+        for root in self._walk.absent | {root for root in others if not os.path.lexists(root)}:
+            for path, stamp in reader.stamps(as_prefix(root)).items():
+                if stamp:
+                    by_stamp[stamp].append(path)
+        return by_stamp
 
     def _absent_trees(self, library: Library, named: set[str]) -> set[str]:
         """Trees that are not there, less those that were plainly deleted: single files, and subfolders of a root."""
@@ -90,8 +102,18 @@ class Losses:
     def _count_lost(self, folders: set[str]) -> Counter[str]:
         return Counter(folder for path in self._lost for folder in lineage(path) if folder in folders)
 
-    def claim(self, writer: Writer, digest: bytes) -> Entry | None:
-        """Remove and give a lost entry with this content, if there is one: its file has moved."""
+    def claim(self, writer: Writer, digest: bytes, stamp: Stamp | None) -> Entry | None:
+        """Remove and give the entry that a new file had before it moved, if there is one.
+
+        A missing root gives up only the very same file, which a backup is not: no copy keeps the time of last change.
+        """
+        for path in self._by_stamp.get(stamp, ()) if stamp else ():
+            entry = writer.entry(path)
+            if entry and entry.synced and entry.stamp == stamp and writer.digest_of(entry.slot) == digest:
+                self._out_of_reach.pop(path, None)
+                self._lost.discard(path)
+                writer.remove(path)
+                return entry
         paths = self._by_digest.get(digest)
         while paths:
             path = paths.popleft()
@@ -104,7 +126,7 @@ class Losses:
         """Drop what was deleted or excluded, note what is offline, and give the number dropped."""
         lost = self._count_lost(set(self.suspects))
         held = {folder: had for folder, had in self.suspects.items() if lost[folder] > had / 2}
-        self.offline |= held.keys()
+        self.offline = {*self._out_of_reach.values(), *held}
         doomed = sorted(self._excluded + [path for path in self._lost if not nearest(path, held)])
         removed = 0
         for start in range(0, len(doomed), REMOVALS_PER_COMMIT):

@@ -127,7 +127,7 @@ class Sync:
                     self._insert(writer, reading, reading.prepared)
 
     def _insert(self, writer: Writer, reading: Reading, prepared: Prepared) -> None:
-        former = self._losses.claim(writer, prepared.digest)
+        former = self._losses.claim(writer, prepared.digest, reading.stamp)
         metadata = former.metadata if former else reading.metadata
         writer.put(reading.path, prepared.store(writer), stamp=reading.stamp, synced=True, metadata=metadata)
         self._report.moved += former is not None
@@ -143,7 +143,7 @@ class Sync:
             self._report.unchanged += 1
         elif reading.prepared:
             slot = reading.prepared.store(writer)
-            former = self._losses.claim(writer, reading.prepared.digest)  # it was renamed to this file's name
+            former = self._losses.claim(writer, reading.prepared.digest, reading.stamp)  # renamed to this file's name
             brought = former.metadata if former else reading.metadata
             metadata = metadata if brought is None else brought
             self._report.removed += former is not None

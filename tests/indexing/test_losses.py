@@ -1,5 +1,6 @@
 import os
 import shutil
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -22,6 +23,22 @@ def test_a_missing_folder_keeps_its_entries_until_it_is_pruned(index, photos):
     shutil.rmtree(photos)
     assert outcome(index.sync(photos, prune=True)) == (3, [])
     assert index.info()["folders"] == []
+
+
+@pytest.mark.parametrize("name_both", [False, True])
+def test_a_renamed_root_has_moved_but_its_backup_has_not(index, photos, name_both):
+    paths = fill(photos, range(3))
+    time.sleep(0.05)  # a file that was written just now has no stamp to be known by
+    index.sync(photos)
+    index.set_metadata(paths[0], "kept")
+    shutil.copytree(photos, backup := photos.with_name("backup"))
+    photos.rename(renamed := photos.with_name("renamed"))
+    report = index.sync(backup, photos)
+    assert (report.added, report.moved, outcome(report)) == (3, 0, (0, ["photos"]))
+    report = index.sync([renamed, photos][: 1 + name_both])
+    assert (report.added, report.moved, outcome(report), len(index)) == (0, 3, (0, []), 6)
+    assert index.get(renamed / os.path.basename(paths[0])).metadata == "kept"
+    assert outcome(index.sync()) == (0, []) and len(index.info()["folders"]) == 2
 
 
 @pytest.mark.parametrize(("had", "lost", "offline"), [(20, 20, False), (22, 11, False), (21, 11, True), (21, 21, True)])
