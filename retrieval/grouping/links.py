@@ -9,12 +9,14 @@ import numpy as np
 from retrieval.extraction.model import Model
 from retrieval.fingerprint import Fingerprint
 from retrieval.grouping.collection import Image
+from retrieval.search.alignment import align
 from retrieval.search.ballot import Ballot
+from retrieval.search.pairing import pair_up
 from retrieval.search.verification import verify
 from retrieval.search.views import Query, View
 from retrieval.store import Snapshot, Store
 
-KEPT_ASKERS = 16  # 2 MB each, or twice that with its mirror image
+KEPT_ASKERS = 32  # 2 MB each, or twice that with its mirror image
 # A candidate is above the noise if it has this many times the votes of the one so many places further down,
 STANDS_OUT, FURTHER_DOWN = 1.25, 8
 OWN_SHARE = 0.005  # or, as in a crowd of equals, this share of the image's votes for itself. Chance gives a third
@@ -59,6 +61,11 @@ class Asker:
     def mirrored(self) -> Query:
         return self.upright.mirrored(self._model)
 
+    @cached_property
+    def glimpse(self) -> Query:
+        """The mirror image's best features, which rule out most pairs at a quarter of the cost."""
+        return self.upright.best(MIRROR.features).mirrored(self._model)
+
 
 class Links:
     """Threads may share it, and no answer depends on the order of the questions. Removed images match nothing."""
@@ -77,11 +84,11 @@ class Links:
     def vote(self, digest: bytes, reach: Reach, mirrored: bool = False, without: Collection[bytes] = ()) -> Ranking:
         if (asker := self._asker(digest)) is None:
             return Ranking([], [], False)
-        upright, model = asker.upright.best(reach.features), self._model
+        query = asker.glimpse if mirrored else asker.upright.best(reach.features)
         with self._store.snapshot() as snapshot:
-            ballot = Ballot(snapshot, model, self._mask(snapshot))
+            ballot = Ballot(snapshot, self._model, self._mask(snapshot))
             ballot.allowed[_slots(snapshot, without)] = False
-            votes = ballot.vote(upright.mirrored(model) if mirrored else upright, reach.probes)
+            votes = ballot.vote(query, reach.probes)
             own = _slots(snapshot, [digest])
             plenty = np.inf if mirrored or without else OWN_SHARE * votes[own].sum()
             votes[own] = 0
@@ -112,7 +119,10 @@ class Links:
         ours, theirs = self._asker(asker), self.picture(answerer)
         if not (ours and theirs):
             return None
-        verdict = verify(ours.mirrored if mirrored else ours.upright, View.of(theirs))
+        image = View.of(theirs)
+        if mirrored and not align(ours.glimpse, image, pair_up(ours.glimpse, image)):
+            return None
+        verdict = verify(ours.mirrored if mirrored else ours.upright, image)
         if not (verdict and verdict.verified):
             return None
         features, other_features = map(_as_bits, verdict.case.alignment.pairs.T)
