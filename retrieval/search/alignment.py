@@ -138,24 +138,36 @@ def _bucket(position: float, side: float) -> int:
     return int(min(max(position * (BUCKETS / side), 0.0), BUCKETS - 1.0))
 
 
+@subroutine
+def _sort_by_bucket(frames: np.ndarray, width: float, height: float, starts: np.ndarray, order: np.ndarray) -> None:
+    """Fill (m,) `order` with the frames' rows, and BUCKETS² + 1 zeros in `starts` with where each bucket begins."""
+    for j in range(len(frames)):
+        starts[_bucket(frames[j, Y], height) * BUCKETS + _bucket(frames[j, X], width)] += 1
+    for bucket in range(BUCKETS**2):
+        starts[bucket + 1] += starts[bucket]
+    for j in range(len(frames)):
+        bucket = _bucket(frames[j, Y], height) * BUCKETS + _bucket(frames[j, X], width)
+        starts[bucket] -= 1
+        order[starts[bucket]] = j
+
+
 @kernel
 def _guide(
     h: np.ndarray,
     query: tuple[np.ndarray, np.ndarray, float],
     image: tuple[np.ndarray, np.ndarray, float],
     size: tuple[float, float],
-    chains: np.ndarray,
+    starts: np.ndarray,
+    order: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """For each image feature, the most alike query feature that the transform sends there.
 
-    query, image: frames, sketches and unit. chains: BUCKETS² heads, then a link for each image feature, all -1.
+    query, image: frames, sketches and unit. starts, order: scratch for `_sort_by_bucket`.
     out: (3, m) float32 that start above GUIDED_LIMIT: distance, query row, and error in units.
     """
     (ours, our_sketches, our_unit), (theirs, their_sketches, their_unit), (width, height) = query, image, size
-    for j in range(len(theirs)):
-        bucket = _bucket(theirs[j, Y], height) * BUCKETS + _bucket(theirs[j, X], width)
-        chains[BUCKETS**2 + j], chains[bucket] = chains[bucket], j
+    _sort_by_bucket(theirs, width, height, starts, order)
     for i in range(len(ours)):
         u, v, w = project(h, ours[i, X], ours[i, Y])
         if not (w > 0 and -1 < u < width and -1 < v < height):
@@ -163,16 +175,16 @@ def _guide(
         a, b, c, d = jacobian = stretch(h, u, v, w)
         unit = max(our_unit * np.sqrt(abs(a * d - b * c)), their_unit)
         reach, best, partner, miss = TOLERANCE * unit, GUIDED_LIMIT + 1, -1, 0.0
+        left, right = _bucket(u - reach, width), _bucket(u + reach, width) + 1
         for row in range(_bucket(v - reach, height), _bucket(v + reach, height) + 1):
-            for column in range(_bucket(u - reach, width), _bucket(u + reach, width) + 1):
-                j = chains[row * BUCKETS + column]
-                while j >= 0:
-                    distance = popcount(our_sketches[i, 0] ^ their_sketches[j, 0])
-                    distance += popcount(our_sketches[i, 1] ^ their_sketches[j, 1])
+            for k in range(starts[row * BUCKETS + left], starts[row * BUCKETS + right]):
+                j = order[k]
+                distance = popcount(our_sketches[i, 0] ^ their_sketches[j, 0])
+                distance += popcount(our_sketches[i, 1] ^ their_sketches[j, 1])
+                if distance < best:
                     error = (u - theirs[j, X]) ** 2 + (v - theirs[j, Y]) ** 2
-                    if distance < best and error < reach**2 and shapes_agree(jacobian, ours, i, theirs, j):
+                    if error < reach**2 and shapes_agree(jacobian, ours, i, theirs, j):
                         best, partner, miss = distance, j, error
-                    j = chains[BUCKETS**2 + j]
         if partner >= 0 and best < out[0, partner]:
             out[0, partner], out[1, partner], out[2, partner] = best, i, np.sqrt(miss) / unit
 
@@ -180,9 +192,9 @@ def _guide(
 def guided(query: Query, image: View, homography: np.ndarray, seeds: np.ndarray) -> Alignment:
     """Every correspondence that a transform explains."""
     count, size = len(image.frames), (float(image.picture.width), float(image.picture.height))
-    chains, found = np.full(BUCKETS**2 + count, -1, np.int32), np.full((3, count), GUIDED_LIMIT + 1, np.float32)
+    found = np.full((3, count), GUIDED_LIMIT + 1, np.float32)
     ours, theirs = (query.frames, query.sketches, query.unit), (image.frames, image.sketches, image.unit)
-    _guide(homography, ours, theirs, size, chains, found)
+    _guide(homography, ours, theirs, size, np.zeros(BUCKETS**2 + 1, np.uint32), np.empty(count, np.uint32), found)
     rows = np.flatnonzero(found[0] <= GUIDED_LIMIT)
     distances, partners, errors = found.take(rows, axis=1)
     return Alignment(homography, seeds, np.column_stack([partners.astype(np.int64), rows]), distances, errors)

@@ -1,7 +1,7 @@
 """One query from start to finish: vote with each look, verify down the votes, expand, rank."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ CHANCE_RANK, STANDS_OUT = 30, 1.5  # the votes at that rank are taken for chance
 PROMISING_MISS = 1 / 4  # of a failure: lookalikes stand out too, and the true match may be just behind them
 CLIFF = 0.15  # of the votes of the last match
 ENOUGH_LENDERS = 4  # fewer get a share of the patience: their votes are mostly chance
+KEPT_IMAGES = 32  # each look tends to bring up the same few
 DOUBT_WEIGHT = 20  # times its votes are added for a candidate that was all but verified
 HALF_SCORE = 1000  # the weight that scores 0.5; it only maps candidates' weights below the matches' scores
 COLOUR_WEIGHT, COLOURED = 1.5, 100  # how many candidates are reordered by their colours, and how strongly
@@ -51,6 +52,7 @@ class Search(Inquiry):
         self.wanted = options.top + SPARE
         self.votes = np.zeros(len(snapshot.feature_counts), np.float32)
         self.last_match_votes = 0.0
+        self.image = lru_cache(KEPT_IMAGES)(lambda slot: View.of(snapshot.fingerprint(slot)))
 
     def run(self) -> list[Found]:
         identical = self.options.identical
@@ -94,7 +96,7 @@ class Search(Inquiry):
         return verified
 
     def judge(self, query: Query, slot: int) -> Verdict | None:
-        return verify(query, View.of(self.snapshot.fingerprint(slot)))
+        return verify(query, self.image(slot))
 
     def expand(self) -> None:
         """Let the best matches vote too, round by round."""
@@ -108,7 +110,7 @@ class Search(Inquiry):
             lender = lenders[best_lender[slot]]
             if not (self.verify(asked, slot) or self.settled(slot) or (lender.query, slot) in self.tried):
                 self.tried[lender.query, slot] = False
-                if match := verify_through(lender, asked, View.of(self.snapshot.fingerprint(slot))):
+                if match := verify_through(lender, asked, self.image(slot)):
                     self.matches[slot] = match
             return slot in self.matches
 
@@ -118,7 +120,7 @@ class Search(Inquiry):
                 break
             self.ballot.allowed[list(self.matches)] = False
             for slot in fresh[: plan.lenders]:
-                lenders[slot] = Lender.of(model, self.snapshot.fingerprint(slot), self.matches[slot], asked)
+                lenders[slot] = Lender.of(model, self.image(slot), self.matches[slot], asked)
                 votes = self.ballot.vote(lenders[slot].query.best(plan.features), self.ballot.probes(plan.look))
                 lent += votes
                 best_lender[votes > best_votes], best_votes = slot, np.maximum(votes, best_votes)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from retrieval.extraction.model import Model
-from retrieval.fingerprint import Fingerprint
 from retrieval.geometry.transforms import transform_points
 from retrieval.search.agreement import resemblance
 from retrieval.search.alignment import guided
@@ -24,12 +23,12 @@ class Lender(NamedTuple):
     query: Query  # its features inside the outline of the real query
 
     @staticmethod
-    def of(model: Model, picture: Fingerprint, match: Match, asked: Query) -> "Lender":
-        points = View.of(picture).frames[:, :2]
+    def of(model: Model, image: View, match: Match, asked: Query) -> "Lender":
+        points = image.frames[:, :2]
         there = transform_points(match.shared.inverse, points)
         inside = ((there > -1) & (there < (asked.picture.width, asked.picture.height))).all(1)
         in_front = (points * match.shared.inverse[2, :2]).sum(1) + match.shared.inverse[2, 2] > 0
-        return Lender(match, Query.stored(model, picture, np.flatnonzero(inside & in_front)))
+        return Lender(match, Query.stored(model, image.picture, np.flatnonzero(inside & in_front)))
 
 
 def verify_through(lender: Lender, asked: Query, image: View) -> Match | None:
