@@ -17,7 +17,7 @@ Evidence = dict[str, float]
 
 SAMPLED = 96  # inliers whose rivals are counted
 RIVAL = 6  # bits: a feature this little further than the partner could have been taken for it
-CLOSE = 20  # bits of 128
+CLOSE = 20  # bits of 128: chance seldom pairs so closely, so outside the inliers such pairs tell of depth
 RIM = 0.03  # of a side: nearer the edge than this is all the same
 STRAY_REACH = 60.0  # units: how far parallax or a moving subject is taken to carry a feature
 

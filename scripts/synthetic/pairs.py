@@ -17,7 +17,7 @@ PHOTOS_PER_PAIR = 4
 PHOTO_DESIGNS = [graphics.watermark] * 5 + [graphics.frame] * 3 + [graphics.stamp] * 4 + [graphics.caption]
 DRAWN_DESIGNS = [documents.page, documents.slide, documents.chart, documents.screen, documents.texture] * 2
 DRAWN_DESIGNS += [documents.form]
-CAMERAS = 150
+CAMERAS = 150  # so that about seven pairs of a round share a stamp
 HOUSE_STYLES = 300  # for each 4,000 pairs, so that about four share a design, as in a library of screenshots
 
 
