@@ -42,7 +42,7 @@ def _step(sigma_now: float, sigma_wanted: float) -> np.ndarray:
 def _blur(pixels: np.ndarray, source: int, target: int, shape: np.ndarray, taps: np.ndarray, row: np.ndarray) -> None:
     """Filter the image that starts at `source` down and across, mirrored at its edges.
 
-    It takes half the time of OpenCV's sepFilter2D. Up to WIDTH items after either image are read or overwritten.
+    It takes 60% of the time of OpenCV's sepFilter2D. Up to WIDTH items after either image are read or overwritten.
     """
     height, width, radius = shape[0], shape[1], len(taps) // 2
     for y in range(height):
