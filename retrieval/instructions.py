@@ -26,6 +26,12 @@ def popcount(_: Any, word: Any) -> Any:
 
 
 @intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The position of the lowest set bit of a 64-bit word that is not zero."""
+    return types.int64(word), lambda context, builder, signature, args: builder.cttz(args[0], ir.IntType(1)(0))
+
+
+@intrinsic
 def prefetch(_: Any, address: Any) -> Any:
     """Start loading the cache line at an address. A wrong address does no harm."""
 

@@ -6,7 +6,7 @@ Points are handled LANES at a time and the innermost loop always runs across the
 import numpy as np
 
 from retrieval.features.pyramid import BASE_SIGMA, LEVELS, Pyramid
-from retrieval.instructions import load, popcount
+from retrieval.instructions import load, lowest_bit
 from retrieval.kernels import Number, kernel, subroutine
 
 LANES = 32
@@ -141,7 +141,7 @@ def _orient(pixels: np.ndarray, sites: np.ndarray, sources: np.ndarray, angles: 
         _mark_peaks(histograms, highest, peaks)
         for k in range(min(LANES, len(sites) - first)):
             while peaks[k]:
-                angle, peaks[k] = popcount(np.uint64(~peaks[k] & (peaks[k] - 1))), peaks[k] & (peaks[k] - 1)
+                angle, peaks[k] = lowest_bit(peaks[k]), peaks[k] & (peaks[k] - 1)
                 left, top, right = histograms[angle, k], histograms[angle + 1, k], histograms[angle + 2, k]
                 offset = (left - right) / (2 * ((left - top) + (right - top)))
                 sources[count], angles[count], count = first + k, (angle + offset) * 2 * np.pi / ANGLES, count + 1

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from retrieval.arrays import as_points
 from retrieval.errors import ArgumentError
-from retrieval.instructions import popcount
+from retrieval.instructions import lowest_bit, popcount
 from retrieval.kernels import kernel
 from retrieval.matching.distances import assign
 
@@ -70,7 +70,7 @@ def _forward(weights: np.ndarray, unmatched: np.ndarray, totals: np.ndarray) -> 
             rest = subset
             while rest:
                 bit = rest & -rest
-                total += totals[skipped, subset ^ bit] * weights[column, popcount(np.uint64(bit - 1))]
+                total += totals[skipped, subset ^ bit] * weights[column, lowest_bit(bit)]
                 rest ^= bit
             totals[skipped, subset] = total
 
@@ -86,7 +86,7 @@ def _backward(weights: np.ndarray, unmatched: np.ndarray, totals: np.ndarray, ch
             rest = everyone ^ subset
             while rest:
                 bit = rest & -rest
-                row = popcount(np.uint64(bit - 1))
+                row = lowest_bit(bit)
                 after = weights[column, row] * totals[skipped, subset | bit]
                 chances[column, row] += before * after
                 total += after

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.instructions import bytes_at_most, load, popcount, prefetch
+from retrieval.instructions import bytes_at_most, load, lowest_bit, popcount, prefetch
 from retrieval.kernels import kernel, subroutine
 from retrieval.store import Snapshot
 
@@ -58,7 +58,7 @@ def _look_up(
     for start in range(0, count, STRIDE):
         within = bytes_at_most(np.int64(distances.ctypes.data) + start, np.uint8(reach))
         while within:
-            found[0, kept] = start + popcount(~within & (within - one))
+            found[0, kept] = start + lowest_bit(within)
             kept, within = kept + 1, within & (within - one)
     first = 0
     for k in range(kept):
