@@ -54,20 +54,20 @@ def find_candidates(links: Links, walk: Walk, work: Work) -> Candidates:
 
 def _neighbours(links: Links, walk: Walk, digest: bytes, without: Collection[bytes] = ()) -> Neighbours:
     found = Neighbours([], [])
-    for mirrored, reach in ((False, walk.reach), (True, MIRROR)):
-        likely, others, is_level = links.vote(digest, reach, mirrored, without)
+    for reach in (walk.reach, MIRROR):
+        likely, others, is_level = links.vote(digest, reach, without)
         matches, misses, in_crowd = 0, 0, is_level and len(likely) == reach.candidates
         for place, other in enumerate(likely or others[: bool(without)]):
             if other in found.verified or other in found.trusted:
                 continue
-            link = links.link(digest, other, mirrored)
-            if link and (link.is_copy or (walk.views and not mirrored)):
+            link = links.link(digest, other, reach.mirrored)
+            if link and (link.is_copy or (walk.views and not reach.mirrored)):
                 found.verified.append(other)
                 matches += 1
                 if matches == walk.enough or in_crowd:
                     found.trusted.extend(likely[place + 1 :])
                     break
-            elif (misses := misses + 1) == (1 if mirrored and not matches else walk.patience):
+            elif (misses := misses + 1) == (1 if reach.mirrored and not matches else walk.patience):
                 break
         if in_crowd and matches and not without:
             break  # the crowd as a whole looks for its mirror images

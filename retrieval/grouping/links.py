@@ -28,9 +28,10 @@ class Reach(NamedTuple):
     features: int
     probes: int
     candidates: int
+    mirrored: bool = False  # only MIRROR is
 
 
-MIRROR = Reach(features=400, probes=2, candidates=6)  # a mirror image is a copy, which is easy to find
+MIRROR = Reach(features=400, probes=2, candidates=6, mirrored=True)  # a mirror image is a copy, which is easy to find
 
 
 class Link(NamedTuple):
@@ -81,16 +82,16 @@ class Links:
         self._check_in()
         return _read_picture(self._store, digest)
 
-    def vote(self, digest: bytes, reach: Reach, mirrored: bool = False, without: Collection[bytes] = ()) -> Ranking:
+    def vote(self, digest: bytes, reach: Reach, without: Collection[bytes] = ()) -> Ranking:
         if (asker := self._asker(digest)) is None:
             return Ranking([], [], False)
-        query = asker.glimpse if mirrored else asker.upright.best(reach.features)
+        query = asker.glimpse if reach.mirrored else asker.upright.best(reach.features)
         with self._store.snapshot() as snapshot:
             ballot = Ballot(snapshot, self._model, self._mask(snapshot))
             ballot.allowed[_slots(snapshot, without)] = False
             votes = ballot.vote(query, reach.probes)
             own = _slots(snapshot, [digest])
-            plenty = np.inf if mirrored or without else OWN_SHARE * votes[own].sum()
+            plenty = np.inf if reach.mirrored or without else OWN_SHARE * votes[own].sum()
             votes[own] = 0
             slots = ballot.leaders(votes, reach.candidates + FURTHER_DOWN)
             digests = [snapshot.digest_of(slot) for slot in slots[: reach.candidates]]

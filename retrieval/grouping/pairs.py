@@ -79,7 +79,7 @@ def _neighbours(links: Links, digest: bytes, top: int, candidates: bool) -> list
     from retrieval.grouping.links import MIRROR, Reach
 
     likely, others, _ = links.vote(digest, Reach(FEATURES, PROBES, 2 * top + PATIENCE))
-    reflected = links.vote(digest, MIRROR, mirrored=True).likely
+    reflected = links.vote(digest, MIRROR).likely
     verified, misses = [], 0
 
     def is_reflection(other: bytes) -> bool:
