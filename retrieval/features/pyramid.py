@@ -1,6 +1,6 @@
 """The Gaussian scale space that SIFT searches."""
 
-from functools import lru_cache
+from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -29,7 +29,7 @@ class Pyramid(NamedTuple):
         return self.pixels[self.starts[number] :][: LAYERS * height * width].reshape(LAYERS, height, width)
 
 
-@lru_cache(maxsize=32)
+@cache
 def _taps(sigma: float) -> np.ndarray:
     return cv2.getGaussianKernel(2 * max(1, round(3.3 * sigma)) + 1, sigma, cv2.CV_32F).ravel()
 

@@ -91,9 +91,8 @@ def relocate_linked(store: Store, paths: Sequence[str]) -> None:
     """Before a sync of these paths, follow roots that were moved and left a link: their files would get two ids."""
     with store.snapshot() as snapshot:
         library = Library.load(snapshot)
-    is_routine = paths and library.roots.keys() >= set(
-        paths
-    )  # then other roots' drives, which may hang, are left alone
+    # A routine sync leaves other roots' drives alone, since they may hang.
+    is_routine = paths and library.roots.keys() >= set(paths)
     roots = library.roots_within(paths) if is_routine else library.roots
     linked = {path for path in {step for root in roots for step in lineage(root)} if os.path.realpath(path) != path}
     for link in sorted(path for path in linked if os.path.dirname(path) not in linked):

@@ -44,8 +44,8 @@ class _Pair(Inquiry):
         self.best: Verdict | None = None
 
     def look(self, query: Query, look: Look) -> None:
-        clear = self.best and self.best.verified and self.best.inliers > CLEARLY_UPRIGHT
-        if self.plan.exhaustive or not (clear and self.answered()):
+        is_clear = self.answered() and self.matches[0].inliers > CLEARLY_UPRIGHT
+        if self.plan.exhaustive or not is_clear:
             self.verify(query, 0)
 
     def judge(self, query: Query, slot: int) -> Verdict | None:
