@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from retrieval.jit.kernels import kernel
-from retrieval.store.scan import SketchNeighbours, find_edge
+from retrieval.store.scan import STRIDE, SketchNeighbours, find_edge
 
 
 @kernel
@@ -43,5 +43,5 @@ def merge_neighbours(parts: Sequence[SketchNeighbours], offsets: np.ndarray) -> 
     distances = np.concatenate([part.distances for part in parts])
     edges = np.min([part.edges for part in parts], axis=0)
     out = SketchNeighbours(edges, np.zeros(len(edges) + 1, np.int64), np.empty_like(slots), np.empty_like(distances))
-    _keep_nearest(firsts, slots, distances, tuple(out), np.empty_like(distances))
+    _keep_nearest(firsts, slots, distances, tuple(out), np.empty(len(distances) + STRIDE, np.uint8))
     return out._replace(slots=out.slots[: out.starts[-1]], distances=out.distances[: out.starts[-1]])

@@ -1,5 +1,6 @@
 """One state of several shards, read as the index that merging them in order would give."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
 from operator import attrgetter, methodcaller
@@ -104,6 +105,16 @@ class UnitedShards:
 
     def content(self, slot: int) -> Content:
         return self._read_slot("content", slot)
+
+    def contents(self, slots: Iterable[int]) -> list[Content]:
+        places, asked = list(map(self._numbering.locate, slots)), defaultdict(list)
+        for shard, own_slot in places:
+            asked[shard].append(own_slot)
+        answers = self._ask(
+            {shard: methodcaller("read", methodcaller("contents", own)) for shard, own in asked.items()}
+        )
+        found = dict(zip(asked, map(iter, answers), strict=True))
+        return [next(found[shard]) for shard, _ in places]
 
     def thumbnail(self, slot: int) -> bytes | None:
         return next(filter(None, (self._read_slot("thumbnail", twin) for twin in self._twins(slot)[::-1])), None)

@@ -6,6 +6,8 @@ import numpy as np
 
 CELL_BITS = 24
 """A cell is the path to a leaf of the forest, root first, so its leading bits name the cell at any shallower depth."""
+TREE_BITS = 8  # its first bits, which name its tree
+TREES = 1 << TREE_BITS
 
 MAX_FEATURES = 65_535
 

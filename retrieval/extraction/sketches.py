@@ -7,8 +7,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from retrieval.jit.instructions import load, popcount
+from retrieval.jit.instructions import popcount
 from retrieval.jit.kernels import Number, subroutine
+from retrieval.jit.vectors import Vector, bit_counts
 
 Sketch: TypeAlias = tuple[Number, ...]
 
@@ -17,12 +18,6 @@ Sketch: TypeAlias = tuple[Number, ...]
 def sketch_in_row(sketches: np.ndarray, row: int) -> Sketch:
     """sketches: (n, 2) uint64."""
     return sketches[row, 0], sketches[row, 1]
-
-
-@subroutine
-def sketch_at(address: int, row: int) -> Sketch:
-    """As `sketch_in_row`, from an array that is known by its address."""
-    return load(np.uint64, address, 2 * row), load(np.uint64, address, 2 * row + 1)
 
 
 @subroutine
@@ -35,3 +30,9 @@ def hamming(one: Sketch, other: Sketch, mask: Sketch | None) -> Number:
             differing &= mask[word]
         distance = np.int32(distance + popcount(differing))
     return distance
+
+
+@subroutine
+def hamming_in_lanes(one: Sketch, others: tuple[Vector, Vector], mask: Sketch) -> Vector:
+    """The same as int32, from one sketch to one in each lane. `others` are their first words, and their second."""
+    return bit_counts((others[0] ^ one[0]) & mask[0], (others[1] ^ one[1]) & mask[1])

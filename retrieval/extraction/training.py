@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from retrieval.errors import ImageError, RetrievalError
-from retrieval.extraction.fingerprint import CELL_BITS
+from retrieval.extraction.fingerprint import CELL_BITS, TREE_BITS, TREES
 from retrieval.extraction.model import IndexModel
 from retrieval.features.descriptors import MIRROR
 from retrieval.features.records import Features
@@ -18,7 +18,7 @@ from retrieval.neighbours.linear import principal_axes
 from retrieval.neighbours.quantiser import Quantiser
 from retrieval.neighbours.sketches import Sketcher, unpack_signs
 
-TREE_BITS, SKETCH_BITS = 8, 128
+SKETCH_BITS = 128
 DIMENSIONS = 72  # fewer lose true pairs; more only cost time
 NOISE_WHITENING = 0.75  # 1 trusts the simulated views entirely, and did a little worse on real ones
 SKETCH_WHITENING = 0.3
@@ -83,11 +83,11 @@ def _fit(descriptors: np.ndarray, changes: np.ndarray) -> IndexModel:
     projection = (whiten @ axes[:, :DIMENSIONS] / signal[:DIMENSIONS].sum() ** 0.5).astype(np.float32)
     origin = -descriptors.mean(0) @ projection
     vectors = descriptors @ projection + origin
-    quantiser = Quantiser.train(vectors, 1 << TREE_BITS, CELL_BITS - TREE_BITS)
+    quantiser = Quantiser.train(vectors, TREES, CELL_BITS - TREE_BITS)
 
     descriptors, vectors = descriptors[:50_000], vectors[:50_000]
     sketcher = Sketcher.train(vectors, SKETCH_BITS, whitening=SKETCH_WHITENING)
-    trees = np.eye(1 << TREE_BITS, dtype=np.float32)[quantiser.cells(vectors) >> quantiser.depth]
+    trees = np.eye(TREES, dtype=np.float32)[quantiser.cells(vectors) >> quantiser.depth]
     known, mean = np.c_[unpack_signs(sketcher.sketch(vectors)), trees], descriptors.mean(0)
     back = np.linalg.solve(known.T @ known + np.eye(known.shape[1]), known.T @ (descriptors - mean))
     return IndexModel(projection, origin, back[:SKETCH_BITS], back[SKETCH_BITS:] + mean, sketcher, quantiser)

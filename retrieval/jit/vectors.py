@@ -1,6 +1,6 @@
 """Short vectors that stay in registers, for the loops that the compiler does not vectorise well by itself.
 
-A vector has the type of the array that it was read from. It takes + - * and / with another of its type, or with a
+A vector has the type of the array that it was read from. It takes + - * / & and ^ with another of its type, or with a
 scalar on the right. LLVM splits it into the registers of any processor. Widths must be constants, arrays contiguous,
 and positions count items as if the array were flat. Nothing checks bounds.
 """
@@ -40,6 +40,11 @@ def _pointer(context: Any, builder: Any, kind: Any, array: Any, position: Any, t
     )
 
 
+def _unzip(builder: Any, items: Any) -> list[Any]:
+    lanes = ir.VectorType(ir.IntType(32), items.type.count // 2)
+    return [builder.shuffle_vector(items, items, lanes(list(range(side, items.type.count, 2)))) for side in (0, 1)]
+
+
 def _operands(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, Any]:
     """Both in the type of the first."""
     first, second = signature.args
@@ -67,8 +72,9 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
         extending.lower_builtin(operation, _VectorType, second)(emit)
 
 
-for _operation, _name in (operator.add, "add"), (operator.sub, "sub"), (operator.mul, "mul"), (operator.truediv, "div"):
-    _define(_operation, _name)
+for _name in "add", "sub", "mul", "and_", "xor":
+    _define(getattr(operator, _name), _name)
+_define(operator.truediv, "div")
 
 
 def _choosing(comparison: str) -> Callable[..., Any]:
@@ -98,6 +104,17 @@ def read_vector(_: Any, array: Any, first: Any, width: Any) -> Any:
     return vector(array, types.int64, width), emit
 
 
+@_with_constants
+def load_vector(_: Any, kind: Any, address: Any, width: Any) -> Any:
+    """`load_vector(np.uint32, address, 16)` is as `read_vector`, from an array that is known by its address."""
+    vector = _VectorType(kind.dtype, width.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(builder.inttoptr(args[1], vector.machine_type.as_pointer()), align=1)
+
+    return vector(kind, types.int64, width), emit
+
+
 @intrinsic
 def write_vector(_: Any, array: Any, first: Any, values: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -124,16 +141,22 @@ def gather_pairs(_: Any, array: Any, offset: Any, places: Any, first: Any, width
             loaded = builder.load(builder.bitcast(builder.gep(base, [place]), pair.as_pointer()), align=1)
             pairs = builder.insert_element(pairs, loaded, lane)
         items = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * vector.width))
-        picks = (ir.VectorType(word, vector.width)(list(range(side, 2 * vector.width, 2))) for side in (0, 1))
-        return context.make_tuple(builder, both, [builder.shuffle_vector(items, items, pick) for pick in picks])
+        return context.make_tuple(builder, both, _unzip(builder, items))
 
     return both(array, types.int64, places, types.int64, width), emit
 
 
 @intrinsic
+def evens_and_odds(_: Any, values: Any) -> Any:
+    both = types.UniTuple(_VectorType(values.item, values.width // 2), 2)
+    return both(values), lambda context, builder, __, args: context.make_tuple(builder, both, _unzip(builder, args[0]))
+
+
+@intrinsic
 def converted(_: Any, values: Any, kind: Any) -> Any:
-    """float32 as `np.int32`, rounded towards zero, or int32 as `np.float32`."""
-    vector, instruction = _VectorType(kind.dtype, values.width), "fptosi" if kind.dtype == types.int32 else "sitofp"
+    """float32 as `np.int32`, rounded towards zero, or int32 as `np.float32` or `np.uint8`."""
+    vector = _VectorType(kind.dtype, values.width)
+    instruction = {types.int32: "fptosi", types.float32: "sitofp", types.uint8: "trunc"}[kind.dtype]
     return vector(values, kind), lambda _, builder, __, args: getattr(builder, instruction)(
         args[0], vector.machine_type
     )
@@ -151,10 +174,47 @@ def root(_: Any, values: Any) -> Any:
 
 
 @intrinsic
-def at_least(_: Any, values: Any, bounds: Any) -> Any:
-    """A uint64 with a bit for each of 64 float32 that reaches its bound."""
+def least(_: Any, values: Any) -> Any:
+    """The smallest of a vector of int32."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(builder.fcmp_ordered(">=", *args), ir.IntType(64))
+        form, name = ir.FunctionType(ir.IntType(32), [values.machine_type]), f"smin.v{values.width}i32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, form, f"llvm.vector.reduce.{name}"), args)
+
+    return types.int32(values), emit
+
+
+@intrinsic
+def count_below(_: Any, values: Any, bound: Any) -> Any:
+    """How many of a vector of integers are less than a scalar."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        below = builder.icmp_signed("<", *_operands(context, builder, signature, args))
+        return builder.ctpop(builder.zext(builder.bitcast(below, ir.IntType(values.width)), ir.IntType(64)))
+
+    return types.int64(values, bound), emit
+
+
+@intrinsic
+def bit_counts(_: Any, first: Any, second: Any) -> Any:
+    """int32: in each lane, the set bits of two vectors of uint64 together."""
+    counts = _VectorType(types.int32, first.width)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        form = ir.FunctionType(first.machine_type, [first.machine_type])
+        count = cgutils.get_or_insert_function(builder.module, form, f"llvm.ctpop.v{first.width}i64")
+        return builder.trunc(builder.add(*(builder.call(count, [words]) for words in args)), counts.machine_type)
+
+    return counts(first, second), emit
+
+
+@intrinsic
+def at_least(_: Any, values: Any, bounds: Any) -> Any:
+    """A uint64 with a bit for each of 64 float32 that reaches its bound, or one scalar bound."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(
+            builder.fcmp_ordered(">=", *_operands(context, builder, signature, args)), ir.IntType(64)
+        )
 
     return types.uint64(values, bounds), emit

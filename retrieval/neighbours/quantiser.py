@@ -14,6 +14,7 @@ from retrieval.common.arguments import checked
 from retrieval.common.arrays import as_points
 from retrieval.errors import ArgumentError
 from retrieval.jit.kernels import kernel, subroutine
+from retrieval.jit.vectors import larger, least, read_vector, smaller, write_vector
 from retrieval.neighbours.linear import linear_map, principal_axes
 
 UPPER_LEVELS = 8
@@ -21,6 +22,15 @@ KMEANS_ROUNDS, KMEANS_POINTS_PER_TREE = 15, 800
 TREE_COST = 0.2  # weighs a further cluster's extra squared distance against squared gaps to cuts
 BATCH = 288  # points whose distances to every cluster are held at once: they stay in the second-level cache
 SPENT = np.int32(0x7FFFFFFF)
+LANES = 16  # keys that are read at once
+_ALL_SPENT = np.full(LANES, SPENT)
+
+
+class NearTrees(NamedTuple):
+    """The k trees whose centres are nearest to each of n points, the nearest first."""
+
+    trees: np.ndarray  # (n, k) int32
+    costs: np.ndarray  # (n, k) float32
 
 
 @checked
@@ -58,21 +68,38 @@ class Quantiser(NamedTuple):
         depth = self.depth if depth is None else depth
         if not (0 <= depth <= self.depth and 1 <= probes <= min(len(self.centres) << depth, 1024)):
             raise ArgumentError(f"give a depth up to {self.depth}, and from 1 to 1024 probes but no more than cells")
-        out = np.empty((len(points), probes), np.uint32)
-        for rows, distances in _distances(points, self.centres):
-            _best_bins_first(points[rows], distances, *self[1:], depth, out[rows])
-        return out
+        return walk(self, points, near_trees(self, points, min(probes, len(self.centres))), probes, depth)
+
+
+def near_trees(quantiser: Quantiser, points: np.ndarray, count: int) -> NearTrees:
+    near = NearTrees(np.empty((len(points), count), np.int32), np.empty((len(points), count), np.float32))
+    for rows, distances in _distances(points, quantiser.centres):
+        keys = np.empty((count, LANES), np.int32)
+        _choose_trees(distances, distances.view(np.int32), keys, near.trees[rows], near.costs[rows])
+    return near
+
+
+def walk(quantiser: Quantiser, points: np.ndarray, near: NearTrees, probes: int, depth: int) -> np.ndarray:
+    """`Quantiser.probe` within some trees, which must have so many cells. It checks nothing."""
+    out, size = np.empty((len(points), probes), np.uint32), near.trees.shape[1] + probes * depth + LANES
+    queue = np.empty(size, np.int32), np.empty(size, np.float32), np.empty(size, np.int64)
+    local = np.empty((near.trees.shape[1], quantiser.depth), np.float32)
+    _best_bins_first(points, tuple(near), quantiser[1:], depth, queue, local, out)
+    return out
 
 
 def _distances(points: np.ndarray, centres: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """Batches of rows with their squared distances, less each point's own squared length."""
-    matrix, lengths = np.multiply(centres.T, -2, order="C"), np.einsum("ij,ij->i", centres, centres)
+    """Batches of rows, each with its squared distances: a column for each point, filled up to a multiple of LANES."""
+    terms = np.column_stack([-2 * centres, np.einsum("ij,ij->i", centres, centres)])
     for start in range(0, len(points), BATCH):
-        yield slice(start, start + BATCH), linear_map(points[start : start + BATCH], matrix, lengths)
+        batch = points[start : start + BATCH]
+        columns = np.ones((terms.shape[1], -(-len(batch) // LANES) * LANES), np.float32)
+        columns[:-1, : len(batch)] = batch.T
+        yield slice(start, start + BATCH), linear_map(terms, columns, np.einsum("ij,ij->j", columns[:-1], columns[:-1]))
 
 
 def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return np.concatenate([distances.argmin(1) for _, distances in _distances(points, centres)])
+    return np.concatenate([distances.argmin(0) for _, distances in _distances(points, centres)])[: len(points)]
 
 
 def _kmeans(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -108,62 +135,88 @@ def _key(cost: float, slot: int, mask: int) -> np.int32:
 
 
 @subroutine
+def _mask_for(slots: int) -> int:
+    mask = 1
+    while mask < slots:
+        mask = 2 * mask + 1
+    return mask
+
+
+@subroutine
 def _cheapest(keys: np.ndarray, count: int) -> np.int32:
-    """At these lengths a vectorised scan beats a heap."""
-    least = SPENT
-    for i in range(count):
-        least = min(least, keys[i])
-    return least
+    """At these lengths a scan of vectors beats a heap. LANES spent keys must follow the last."""
+    lanes = read_vector(keys, 0, LANES)
+    for first in range(LANES, count, LANES):
+        lanes = smaller(lanes, read_vector(keys, first, LANES))
+    return least(lanes)
+
+
+@kernel
+def _choose_trees(
+    distances: np.ndarray, bits: np.ndarray, keys: np.ndarray, trees: np.ndarray, costs: np.ndarray
+) -> None:
+    """Fill the arrays of NearTrees by insertion sort, for LANES points at once and without a branch.
+
+    distances: (trees, points), and the same as int32. keys: (k, LANES) scratch.
+    """
+    mask = _mask_for(len(bits) - 1)
+    for first in range(0, len(trees), LANES):
+        for k in range(len(keys)):
+            write_vector(keys, k * LANES, read_vector(_ALL_SPENT, 0, LANES))
+        for tree in range(len(bits)):
+            moving = (read_vector(bits, tree * bits.shape[1] + first, LANES) & ~mask) + tree
+            for k in range(len(keys)):
+                held = read_vector(keys, k * LANES, LANES)
+                write_vector(keys, k * LANES, smaller(held, moving))
+                moving = larger(held, moving)
+        for row in range(first, smaller(first + LANES, len(trees))):
+            for k in range(len(keys)):
+                trees[row, k] = keys[k, row - first] & mask
+                gap = distances[trees[row, k], row] - distances[trees[row, 0], row]
+                costs[row, k] = larger(np.float32(TREE_COST) * gap, 0)
 
 
 @kernel
 def _best_bins_first(
     points: np.ndarray,
-    distances: np.ndarray,
-    axes: np.ndarray,
-    node_axes: np.ndarray,
-    node_cuts: np.ndarray,
-    level_cuts: np.ndarray,
+    near: tuple[np.ndarray, ...],
+    forest: tuple[np.ndarray, ...],
     depth: int,
+    queue: tuple[np.ndarray, ...],
+    local: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Walk all trees from one queue of unexplored branches (Beis and Lowe 1997). out: (n, probes) cells."""
-    trees, probes = len(axes), out.shape[1]
-    size, mask = trees + probes * depth, 1
-    while mask < size:
-        mask = 2 * mask + 1
-    keys, costs = np.empty(size, np.int32), np.empty(size, np.float32)
-    branches, local = np.empty(size, np.int64), np.empty(axes.shape[1] * trees, np.float32)
-    for tree in range(trees):
-        branches[tree] = tree << 32 | 1
+    """Walk each point's near trees from one queue of unexplored branches (Beis and Lowe 1997).
+
+    local: scratch for the point in each of those trees' axes. out: (n, probes) cells.
+    """
+    (trees, tree_costs), (axes, node_axes, node_cuts, level_cuts), (keys, costs, branches) = near, forest, queue
+    mask = _mask_for(len(keys))
     for row in range(len(points)):
-        least = SPENT
-        for tree in range(trees):  # a float's bits order as an integer's once negative ones are turned round
-            bits = np.float32(distances[row, tree]).view(np.int32)
-            least = min(least, np.int32(bits ^ (bits >> 31 & SPENT)))
-        nearest, count = np.int32(least ^ (least >> 31 & SPENT)).view(np.float32), trees
-        for tree in range(trees):
-            costs[tree] = np.float32(TREE_COST) * (distances[row, tree] - nearest)
-            keys[tree] = _key(costs[tree], tree, mask)
-        for probe in range(probes):
+        for first in range(0, len(keys) - LANES + 1, LANES):
+            write_vector(keys, first, read_vector(_ALL_SPENT, 0, LANES))
+        count = trees.shape[1]
+        for k in range(count):
+            keys[k], costs[k], branches[k] = _key(tree_costs[row, k], k, mask), tree_costs[row, k], k << 32 | 1
+        for probe in range(out.shape[1]):
             slot = _cheapest(keys, count) & mask
-            keys[slot], cost, tree, node = SPENT, costs[slot], branches[slot] >> 32, branches[slot] & 0xFFFFFFFF
-            first, level = tree * axes.shape[1], 0
+            keys[slot], cost, k, node = SPENT, costs[slot], branches[slot] >> 32, branches[slot] & 0xFFFFFFFF
+            tree, level = trees[row, k], 0
             if node == 1:
-                for axis in range(min(max(depth, UPPER_LEVELS), axes.shape[1])):
+                for axis in range(smaller(axes.shape[1], max(depth, UPPER_LEVELS))):
                     total = np.float32(0)
-                    for k in range(points.shape[1]):
-                        total += axes[tree, axis, k] * points[row, k]
-                    local[first + axis] = total
+                    for i in range(points.shape[1]):
+                        total += axes[tree, axis, i] * points[row, i]
+                    local[k, axis] = total
             while node >> level > 1:
                 level += 1
             for below in range(level, depth):
                 if below < UPPER_LEVELS:
-                    gap = local[first + node_axes[tree, node]] - node_cuts[tree, node]
+                    gap = local[k, node_axes[tree, node]] - node_cuts[tree, node]
                 else:
-                    gap = local[first + below] - level_cuts[tree, below]
+                    gap = local[k, below] - level_cuts[tree, below]
                 node = 2 * node + (gap > 0)
-                costs[count], branches[count] = cost + gap * gap, tree << 32 | node ^ 1
+                costs[count], branches[count] = cost + gap * gap, k << 32 | node ^ 1
                 keys[count] = _key(costs[count], count, mask)
                 count += 1
             out[row, probe] = (tree - 1 << depth) + node

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from retrieval.store import Content, Entry, Occurrence, Snapshot, StoredPart
@@ -36,6 +36,8 @@ class Federation(Protocol):
     def miniature(self, slot: int) -> tuple[np.ndarray, np.ndarray]: ...
 
     def content(self, slot: int) -> Content: ...
+
+    def contents(self, slots: Iterable[int]) -> list[Content]: ...
 
     def slot_of(self, digest: bytes) -> int | None: ...
 

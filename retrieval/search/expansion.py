@@ -72,7 +72,7 @@ def expand(
         together[list(found.matches)] = 0
         patience = search.patience * min(1, len(sources) / ENOUGH_SOURCES)
         stop = StopRule(wanted - len(found.matches), patience, plan.cliff)
-        more = verify_shortlist(shortlist(together, tiebreaks, stop.longest), verify_slot, stop, found)
+        more = verify_shortlist(shortlist(together, tiebreaks), verify_slot, stop, found)
         found = found.merged(more)
         if plan.cliff and not more.matches:
             break

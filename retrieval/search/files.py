@@ -12,9 +12,9 @@ from retrieval.search.hits import SlotHit
 from retrieval.search.options import Options
 from retrieval.search.pipeline import EXTRA_MATCHES, search
 from retrieval.search.query_image import QueryImage
-from retrieval.search.results import Hit, part_id_of
+from retrieval.search.results import Hit, amended, part_id_of
 from retrieval.search.selection import Selection
-from retrieval.search.twins import OwnFile, listed
+from retrieval.search.twins import OwnFile, listed, listed_each
 from retrieval.store import Entry
 
 MOST_PARTS = 50  # looked for in one file: a long video can show one room in thousands of frames
@@ -29,7 +29,7 @@ class _FileHits:
     @property
     def result(self) -> Hit:
         best, *others = self.by_place.values()
-        return replace(best, also=[hit for hit in others if hit.verified]) if others else best
+        return amended(best, also=[hit for hit in others if hit.verified]) if others else best
 
 
 def search_files(
@@ -73,7 +73,7 @@ def search_files(
 
 
 def name_hit(hit: Hit, entry: Entry, place: Place | None, own: OwnFile) -> Hit:
-    return replace(
+    return amended(
         hit,
         id=entry.id,
         kind="self" if entry.id == own.id and hit.verified else hit.kind,
@@ -84,16 +84,17 @@ def name_hit(hit: Hit, entry: Entry, place: Place | None, own: OwnFile) -> Hit:
 
 
 def _by_file(
-    corpus: Corpus, found: Iterable[SlotHit], selection: Selection, own: OwnFile, top: int, without_file: int | None
+    corpus: Corpus, found: list[SlotHit], selection: Selection, own: OwnFile, top: int, without_file: int | None
 ) -> list[_FileHits]:
     """The best file of each of the first `top` groups, in the order of their best pictures."""
     files: dict[Hashable, _FileHits] = {}
-    for slot, hit, source in found:
+    occurrences = listed_each(corpus, [slot_hit.slot for slot_hit in found], selection, own, top)
+    for _, hit, source in found:
         if len(files) >= top and all(None in file.by_place for file in files.values()):
             break
         if source is not None:
-            hit = replace(hit, via=next((o.entry.id for o in listed(corpus, source, selection, OwnFile(), 1)), None))
-        for entry, place in listed(corpus, slot, selection, own, top):
+            hit = amended(hit, via=next((o.entry.id for o in listed(corpus, source, selection, OwnFile(), 1)), None))
+        for entry, place in next(occurrences):
             if entry.slot == without_file:
                 continue
             file = files.setdefault(selection.group_of(entry.id, entry.metadata), _FileHits(entry, {}))

@@ -1,7 +1,6 @@
 """Findings as users see them."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +8,11 @@ import numpy as np
 from retrieval.geometry.transforms import corners
 from retrieval.search.findings import ImageMatch
 from retrieval.search.query_image import QueryImage
-from retrieval.search.results import Hit, Instance
+from retrieval.search.results import Hit, Instance, amended
 from retrieval.verification.overlap import Overlap
 
 IDENTICAL_STRENGTH = 999  # far above any other
+_CANDIDATE = Hit("", "candidate", False, 0.0, 0.0, 0, False, None, None, None, 0.0, 0.0, 0, 0)
 
 
 class SlotHit(NamedTuple):
@@ -34,14 +34,13 @@ def _instance(query: QueryImage, match: ImageMatch) -> Instance:
 
 def candidate_hit(width: int, height: int, score: float, rejected: ImageMatch | None) -> Hit:
     confidence, inliers = (min(rejected.confidence, 0.4999), rejected.inliers) if rejected else (0.0, 0)
-    return Hit(
-        "", "candidate", False, round(confidence, 4), score, inliers, False, None, None, None, 0.0, 0.0, width, height
-    )
+    measures = {"confidence": round(confidence, 4), "score": score, "inliers": inliers}
+    return amended(_CANDIDATE, **measures, width=width, height=height, also=[], instances=[])
 
 
 def verified_hit(query: QueryImage, match: ImageMatch, instances: Iterable[ImageMatch] = ()) -> Hit:
     """With a region, `query_coverage` is the region's."""
-    return replace(
+    return amended(
         candidate_hit(*match.size, round(1 + float(np.logaddexp(0, match.strength)), 3), None),
         **vars(_instance(query, match)),
         kind=match.kind,

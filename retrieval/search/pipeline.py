@@ -19,6 +19,7 @@ from retrieval.search.shortlist import shortlist
 from retrieval.search.smooth import find_smooth_copies
 from retrieval.search.verifying import StopRule, Verifier, verify_shortlist, without_common_pieces
 from retrieval.search.voting import Scope, vote
+from retrieval.store import Snapshot
 from retrieval.verification.features import ImageFeatures, QueryFeatures
 
 EXTRA_MATCHES = 10  # matches beyond `top` to look for: votes and verdicts do not order them quite alike
@@ -37,7 +38,7 @@ def search(corpus: Corpus, query: QueryImage, options: Options) -> list[SlotHit]
         allowed = np.ones(len(corpus.feature_counts), bool) if allowed is None else allowed.copy()
         allowed[options.identical] = False
         hits.append(SlotHit(options.identical, identical_hit(query)))
-    scope = Scope(corpus, query.extractor.model, allowed, options.threads)
+    scope = Scope(corpus, query.extractor.model, allowed, options.threads if isinstance(corpus, Snapshot) else 1)
     found = find_matches(scope, query, plan_for(options.effort, top - len(hits)), top)
     ranked = {slot: found.best[slot] for slot in rank_matches(found, corpus.tiebreaks)}
     if not hits and options.effort != "fast":
@@ -74,9 +75,7 @@ def vote_and_verify(
 
     while stop.wanted > 0:
         votes = vote(scope, query, search, without=found.matches if len(found.matches) >= CROWD else ())
-        more = verify_shortlist(
-            shortlist(votes, scope.corpus.tiebreaks, stop.longest, search.lead), verify_slot, stop, found
-        )
+        more = verify_shortlist(shortlist(votes, scope.corpus.tiebreaks, search.lead), verify_slot, stop, found)
         found = found.merged(more if query.is_inverted else replace(more, votes=votes))  # no candidate is a negative
         if len(more.matches) < CROWD:
             break

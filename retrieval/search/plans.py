@@ -41,20 +41,20 @@ class Plan(NamedTuple):
     exhaustive: bool = False  # try every variant of the query, also after a sure answer
 
 
-_DEEPER = Pass(14, 4, GROWTH)
 _FAST = Plan(first=Pass(5, 1.5), mirror=Pass(2, 0.25))
 _NORMAL = _FAST._replace(
     expansion=Expansion(rounds=2, sources=1, search=Pass(4, 2, voters=600)),
-    deeper=_DEEPER,
+    deeper=Pass(14, 4, GROWTH),
     deeper_negative=Pass(3, 0.5, lead=2),
     dark_part=True,
     tilts=2,
     near_misses=2,
 )
 _LONG = _NORMAL._replace(
-    first=Pass(24, 12, GROWTH),
+    first=Pass(10, 6, GROWTH),
     mirror=Pass(3, 1),
-    expansion=Expansion(rounds=5, sources=12, search=Pass(10, 12, GROWTH, voters=1600)),
+    deeper=Pass(24, 6, GROWTH),
+    expansion=Expansion(rounds=5, sources=12, search=Pass(10, 12, GROWTH, voters=800)),
     cliff=0,
 )
 _THOROUGH = Plan(
@@ -87,11 +87,10 @@ def plan_for(effort: Effort, top: int = 1) -> Plan:
 
     short, long = _NORMAL.expansion, _LONG.expansion
     rounds, sources = map(round, map(between, short[:2], long[:2]))
-    first = pass_between(_NORMAL.first, _LONG.first)
     return _NORMAL._replace(
-        first=first,
+        first=pass_between(_NORMAL.first, _LONG.first),
         mirror=pass_between(_NORMAL.mirror, _LONG.mirror),
         expansion=Expansion(rounds, sources, pass_between(short.search, long.search)),
-        deeper=_DEEPER if first.probes < _DEEPER.probes else None,
+        deeper=_NORMAL.deeper and _LONG.deeper and pass_between(_NORMAL.deeper, _LONG.deeper),
         cliff=between(_NORMAL.cliff, _LONG.cliff),
     )

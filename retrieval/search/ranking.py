@@ -64,11 +64,11 @@ def rank_candidates(
     """The best other slots, each with a score below 1 and its size. Colours help where geometry proves nothing."""
     votes, scored = found.votes.copy(), []
     votes[list(found.matches)] = 0
-    for slot in most_voted(votes, corpus.tiebreaks, max(count, RESCORED) * (1 if found.matches else 2)):
-        content = corpus.content(slot)
+    slots = most_voted(votes, corpus.tiebreaks, max(count, RESCORED) * (1 if found.matches else 2))
+    for slot, content, slot_votes in zip(slots, corpus.contents(slots), votes[slots].tolist(), strict=True):
         likeness = palette_likeness(query.palette, _palette_of(corpus, slot, content.digest))
         colours = exp(COLOUR_WEIGHT * likeness) if found.matches else 1 / (1 + SAME_COLOURS - likeness)
-        weight = float(votes[slot]) * colours
+        weight = slot_votes * colours
         if rejected := found.best.get(slot):
             weight *= 1 + NEAR_MISS_WEIGHT * (rejected.confidence / (1 - rejected.confidence)) ** 0.5
         scored.append((slot, round(weight / (weight + HALF_SCORE), 6), (content.width, content.height)))

@@ -1,7 +1,6 @@
 """The third stage: from votes to the images that are worth verifying, in order."""
 
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -24,9 +23,13 @@ def most_voted(votes: np.ndarray, tiebreaks: np.ndarray, count: int) -> list[int
     return slots[np.lexsort((tiebreaks[slots], -votes[slots]))][:count].tolist()
 
 
-def shortlist(votes: np.ndarray, tiebreaks: np.ndarray, length: int, lead: float = 0) -> Iterator[Shortlisted]:
-    """At least `length` images, if so many have over `lead` times the votes of chance."""
-    slots = most_voted(votes, tiebreaks, CHANCE_RANK + length)
+def shortlist(votes: np.ndarray, tiebreaks: np.ndarray, lead: float = 0) -> Iterator[Shortlisted]:
+    """The images that have over `lead` times the votes of chance. They are sorted only as far as they are read."""
+    slots, done = most_voted(votes, tiebreaks, 2 * CHANCE_RANK), 0
     chance = votes[slots[CHANCE_RANK]] if len(slots) > CHANCE_RANK else 0
-    leaders = takewhile(lambda slot: votes[slot] > lead * chance, slots)
-    return (Shortlisted(slot, votes[slot], votes[slot] > STANDS_OUT * chance) for slot in leaders)
+    while done < len(slots):
+        for slot in slots[done:]:
+            if votes[slot] <= lead * chance:
+                return
+            yield Shortlisted(slot, votes[slot], votes[slot] > STANDS_OUT * chance)
+        slots, done = most_voted(votes, tiebreaks, 8 * len(slots)), len(slots)

@@ -30,6 +30,16 @@ def listed(corpus: Corpus, slot: int, selection: Selection, own: OwnFile, count:
     return sorted(found, key=lambda occurrence: (occurrence.entry.id != own.id, occurrence.entry.id))
 
 
+def listed_each(
+    corpus: Corpus, slots: list[int], selection: Selection, own: OwnFile, count: int
+) -> Iterator[list[Occurrence]]:
+    """As `listed`, for each slot in turn."""
+    sole = corpus.sole_entries(slots) if isinstance(corpus, Snapshot) and selection.admits_all else {}
+    for slot in slots:
+        is_plain = slot in sole and sole[slot].id != own.id
+        yield [Occurrence(sole[slot], None)] if is_plain else listed(corpus, slot, selection, own, count)
+
+
 def first_occurrences(
     snapshot: Snapshot, slot: int, selection: Selection, own_id: str | None, without: frozenset[str], count: int
 ) -> list[Occurrence]:

@@ -32,11 +32,6 @@ class StopRule(NamedTuple):
     patience: float  # failures in a row
     cliff: float  # as in Plan
 
-    @property
-    def longest(self) -> int:
-        """The most images that can be verified before it holds."""
-        return int((self.wanted + 1) * (self.patience / PROMISING_FAILURE + 1))
-
 
 class Verifier:
     """Verdicts on stored images, for one search. Each is computed once, though passes overlap."""

@@ -12,11 +12,11 @@ from retrieval.common.parallel import ordered_map
 from retrieval.extraction.fingerprint import CELL_BITS
 from retrieval.extraction.model import IndexModel
 from retrieval.jit.kernels import kernel
+from retrieval.neighbours.quantiser import NearTrees, walk
 from retrieval.search.corpus import Corpus
 from retrieval.search.plans import Pass
-from retrieval.store import Snapshot
 from retrieval.store.scan import SketchNeighbours
-from retrieval.verification.features import QueryFeatures
+from retrieval.verification.features import NEAR_TREES, QueryFeatures
 
 CELL_SIZE = 80  # entries: the forest is walked just deep enough for this
 USUAL_BITS = 16  # a cell's bits at a few thousand images, the size that the plans are made for
@@ -46,19 +46,19 @@ def vote(scope: Scope, query: QueryFeatures, search: Pass, without: Collection[i
     allowed[list(without)] = False
     bits = round(np.log2(max(corpus.feature_total, 1) / CELL_SIZE))
     dropped = min(max(CELL_BITS - bits, 0), quantiser.depth)
-    probes = round(search.probes * (1 + search.growth * max(bits - USUAL_BITS, 0)))
-    query = query.best(search.voters)
-    query = query.best(max(int(np.count_nonzero(query.repeats < COMMON)), FEWEST_VOTERS))
+    depth = quantiser.depth - dropped
+    probes = min(round(search.probes * (1 + search.growth * max(bits - USUAL_BITS, 0))), NEAR_TREES << depth)
+    query = query.best(min(search.voters, max(int(np.count_nonzero(query.repeats < COMMON)), FEWEST_VOTERS)))
 
     def neighbours(rows: slice) -> SketchNeighbours:
-        cells = quantiser.probe(query.vectors[rows], probes, quantiser.depth - dropped)
+        near = NearTrees(query.near_trees[rows], query.tree_costs[rows])
+        cells = walk(quantiser, query.vectors[rows], near, probes, depth)
         if query.cells is not None:  # a guessed descriptor can miss the cell that the true one is in
             own = query.cells[rows] >> dropped
             cells[:, -1] = np.where((cells == own[:, None]).any(1), cells[:, -1], own)
         return corpus.nearest(query.sketches[rows], query.masks[rows], cells << dropped, 1 << dropped, allowed)
 
-    is_large = isinstance(corpus, Snapshot) and corpus.feature_total > LARGE_INDEX
-    count, threads = len(query.vectors), min(scope.threads, MOST_THREADS) if is_large else 1
+    count, threads = len(query.vectors), min(scope.threads, MOST_THREADS) if corpus.feature_total > LARGE_INDEX else 1
     shares = [slice(count * i // threads, count * (i + 1) // threads) for i in range(threads)]
     found = SketchNeighbours.joined(list(ordered_map(neighbours, shares, threads)))
     return tally(found, query.weights, corpus.feature_counts)

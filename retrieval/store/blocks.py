@@ -22,7 +22,7 @@ MAX_SHIFT = 8  # but no coarser than an owner's low byte can resolve
 SKETCH_BYTES, OWNER_BYTES, BUCKET_BYTES = 16, 4, 2
 SLOT_SHIFT = 8  # an owner is its slot shifted by this, plus the low byte of its cell
 FEATURE_BYTES = SKETCH_BYTES + OWNER_BYTES
-WINDOW = 16  # owners that a kernel reads at once, from anywhere up to their end
+WINDOW = 16  # sketches or owners that a kernel reads at once, from anywhere up to their end
 PADDING = bytes(WINDOW * OWNER_BYTES)
 
 FENCE = np.dtype([("first_cell", "<i4"), ("last_cell", "<i4"), ("features", "<u2"), ("shift", "u1")])

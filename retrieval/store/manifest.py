@@ -58,8 +58,8 @@ class Manifest:
         """What only sorting and merging change."""
         return [(self.tail_slot, self.next_segment), *((s.number, s.first_cell, s.end_cell) for s in self.segments)]
 
-    def tail_is_due(self) -> bool:
-        return self.next_slot - self.tail_slot >= TAIL_SLOTS
+    def tail_is_due(self, at_any_length: bool = False) -> bool:
+        return self.next_slot - self.tail_slot >= (1 if at_any_length else TAIL_SLOTS)
 
     def next_to_sort(self) -> tuple[int, int]:
         """The range of the tail's slots that one step makes a segment of."""

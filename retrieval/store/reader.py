@@ -117,6 +117,12 @@ class Reader:
         prefix = numbered(layout.NAMES, slot)
         return (self._entry_at(name[len(prefix) :]) for name in self.transaction.keys(prefix))
 
+    def sole_entries(self, slots: Iterable[int]) -> dict[int, Entry]:
+        """Of the contents that have exactly one id, as most do. It is several times as fast as asking for each."""
+        names = self.transaction.sole_keys([numbered(layout.NAMES, slot) for slot in slots])
+        keys = [name[len(layout.NAMES) + layout.NUMBER.size :] for name in names]
+        return {entry.slot: entry for entry in map(layout.unpack_entry, keys, self.transaction.values(keys))}
+
     def files_showing(self, slot: int) -> Iterator[tuple[int, Sequence[Place | None]]]:
         """The slot of each file that shows a picture, with the places where it does: None if it is that picture."""
         if self.transaction.has_prefix(numbered(layout.NAMES, slot)):
@@ -171,6 +177,9 @@ class Reader:
 
     def content(self, slot: int) -> Content:
         return Content.unpack(self.transaction.view(numbered(layout.CONTENTS, slot)).tobytes())
+
+    def contents(self, slots: Iterable[int]) -> list[Content]:
+        return list(map(Content.unpack, self.transaction.values([numbered(layout.CONTENTS, slot) for slot in slots])))
 
     def forward_record(self, slot: int) -> bytearray:
         key = numbered(layout.FORWARD, slot)

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.extraction.sketches import hamming, sketch_at, sketch_in_row
-from retrieval.jit.instructions import bytes_at_most, load, lowest_bit, prefetch
+from retrieval.extraction.sketches import hamming_in_lanes, sketch_in_row
+from retrieval.jit.instructions import bytes_at_most, lowest_bit, popcount, prefetch
 from retrieval.jit.kernels import kernel, subroutine
-from retrieval.store.blocks import OWNER_BYTES, SKETCH_BYTES, SLOT_SHIFT
+from retrieval.jit.vectors import converted, evens_and_odds, load_vector, smaller, write_vector
+from retrieval.store.blocks import OWNER_BYTES, SKETCH_BYTES, SLOT_SHIFT, WINDOW
 from retrieval.store.tables import Spans
 
 # Distances count the trusted bits that differ, of about 81.
@@ -17,7 +18,8 @@ NEAR = 4  # always worth a vote, so that a crowd of copies cannot silence itself
 EXCLUDED = 255
 CACHE_LINE = 64  # bytes
 STRIDE = 64  # distances compared at once
-SPANS_AHEAD, BYTES_AHEAD = 4, 2048  # the scan waits on memory, not on arithmetic
+SPANS_AHEAD, ENTRIES_AHEAD = 10, 512  # the scan waits on memory, not on arithmetic
+_WINDOW_WORDS = 2 * WINDOW
 
 
 class SketchNeighbours(NamedTuple):
@@ -40,37 +42,37 @@ class SketchNeighbours(NamedTuple):
 
 @subroutine
 def find_edge(distances: np.ndarray, count: int, highest: int) -> int:
-    """The distance of the neighbour of rank NEIGHBOURS, by bisection: no branch depends on a single distance."""
+    """The distance of the neighbour of rank NEIGHBOURS, by bisection: no branch depends on a single distance.
+
+    The array must have room for STRIDE more, which are set to EXCLUDED.
+    """
+    for i in range(STRIDE):
+        distances[count + i] = EXCLUDED
     edge = NEAR
     while edge < highest:
-        middle, nearer = (edge + highest + 1) // 2, np.int32(0)
-        for i in range(count):
-            nearer = np.int32(nearer + (distances[i] < np.uint8(middle)))
+        middle, nearer = (edge + highest + 1) // 2, 0
+        for start in range(0, count, STRIDE):
+            nearer += popcount(bytes_at_most(np.int64(distances.ctypes.data) + start, np.uint8(middle - 1)))
         edge, highest = (middle, highest) if nearer < NEIGHBOURS else (edge, middle - 1)
     return edge
 
 
 @subroutine
-def _look_up(
-    distances: np.ndarray, count: int, reach: int, owners: np.ndarray, lengths: np.ndarray, span: int, found: np.ndarray
-) -> int:
-    """Write the place (row 0) and the slot (row 1) of each entry within `reach`; its runs begin at `span`."""
-    for i in range(STRIDE):
-        distances[count + i] = EXCLUDED
-    kept, one = 0, np.uint64(1)
+def _prefetch_window(sketches: int, owners: int) -> None:
+    for offset in range(0, WINDOW * SKETCH_BYTES, CACHE_LINE):
+        prefetch(sketches + offset)
+    prefetch(owners)
+
+
+@subroutine
+def _list_within(distances: np.ndarray, count: int, reach: int, places: np.ndarray) -> int:
+    """Write the place of each distance that is no greater than `reach`, and count them."""
+    kept = 0
     for start in range(0, count, STRIDE):
         within = bytes_at_most(np.int64(distances.ctypes.data) + start, np.uint8(reach))
         while within:
-            found[0, kept] = start + lowest_bit(within)
-            kept, within = kept + 1, within & (within - one)
-    first = 0
-    for k in range(kept):
-        while found[0, k] >= first + lengths[span]:
-            first, span = first + lengths[span], span + 1
-        found[1, k] = owners[span] + OWNER_BYTES * (found[0, k] - first)
-        prefetch(found[1, k])
-    for k in range(kept):
-        found[1, k] = load(np.uint32, found[1, k], 0) >> SLOT_SHIFT
+            places[kept] = start + lowest_bit(within)
+            kept, within = kept + 1, within & (within - np.uint64(1))
     return kept
 
 
@@ -80,8 +82,7 @@ def _scan(
     masks: np.ndarray,
     runs: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     allowed: np.ndarray,
-    distances: np.ndarray,
-    found: np.ndarray,
+    scratch: tuple[np.ndarray, ...],
     begin: int,
     out: tuple[np.ndarray, ...],
 ) -> int:
@@ -90,26 +91,27 @@ def _scan(
     `runs` are the store's spans, with one start for each feature. Slots from disk are checked against `allowed`.
     """
     (firsts, addresses, owners, lengths), (edges, starts, out_slots, out_distances) = runs, out
+    distances, owned, places = scratch
     for row in range(begin, len(sketches)):
         sketch, mask, count = sketch_in_row(sketches, row), sketch_in_row(masks, row), 0
         for span in range(firsts[row], firsts[row + 1]):
-            ahead = min(span + SPANS_AHEAD, len(lengths) - 1)
-            for offset in range(0, min(SKETCH_BYTES * lengths[ahead], BYTES_AHEAD), CACHE_LINE):
-                prefetch(addresses[ahead] + offset)
-            for offset in range(0, min(OWNER_BYTES * (lengths[span] - 1) + CACHE_LINE, BYTES_AHEAD // 4), CACHE_LINE):
-                prefetch(owners[span] + offset)
-            address, to = addresses[span], np.uint64(count)
-            for i in range(lengths[span]):
-                distances[to + np.uint64(i)] = hamming(sketch, sketch_at(address, i), mask)
+            ahead = smaller(span + SPANS_AHEAD, len(lengths) - 1)
+            for i in range(0, smaller(lengths[ahead], ENTRIES_AHEAD) + 3, WINDOW):
+                _prefetch_window(addresses[ahead] + SKETCH_BYTES * i, owners[ahead] + OWNER_BYTES * i)
+            for i in range(0, lengths[span], WINDOW):
+                others = evens_and_odds(load_vector(np.uint64, addresses[span] + SKETCH_BYTES * i, _WINDOW_WORDS))
+                write_vector(distances, count + i, converted(hamming_in_lanes(sketch, others, mask), np.uint8))
+                write_vector(owned, count + i, load_vector(np.uint32, owners[span] + OWNER_BYTES * i, WINDOW))
             count += lengths[span]
-        # Owners are read only for the few entries that matter, unless one of those proves to be excluded.
+        # Only the few entries that matter are checked, unless one of those proves to be excluded.
         reach, kept, struck = find_edge(distances, count, FAR), 0, True
         edge = reach
         while struck:
-            kept, struck = _look_up(distances, count, reach, owners, lengths, firsts[row], found), False
+            kept, struck = _list_within(distances, count, reach, places), False
             for k in range(kept):
-                if found[1, k] >= len(allowed) or not allowed[found[1, k]]:
-                    distances[found[0, k]], struck = EXCLUDED, True
+                slot = owned[places[k]] >> SLOT_SHIFT
+                if slot >= len(allowed) or not allowed[slot]:
+                    distances[places[k]], struck = EXCLUDED, True
             if struck:
                 edge = find_edge(distances, count, FAR)
                 struck, reach = edge > reach, FAR
@@ -117,8 +119,8 @@ def _scan(
         if at + kept > len(out_slots):
             return row
         for k in range(kept):
-            out_slots[at], out_distances[at] = found[1, k], distances[found[0, k]]
-            at += distances[found[0, k]] < edge
+            out_slots[at], out_distances[at] = owned[places[k]] >> SLOT_SHIFT, distances[places[k]]
+            at += distances[places[k]] < edge
         edges[row], starts[row + 1] = edge, at
     return len(sketches)
 
@@ -128,10 +130,10 @@ def scan(spans: Spans, probes: int, sketches: np.ndarray, masks: np.ndarray, all
     count = len(sketches)
     firsts = np.ascontiguousarray(spans.starts[::probes])
     longest = np.diff(np.concatenate([[0], np.cumsum(spans.lengths)])[firsts]).max(initial=0) + STRIDE
-    scratch = np.empty(longest, np.uint8), np.empty((2, longest), np.int64)
+    scratch = np.empty(longest, np.uint8), np.empty(longest, np.uint32), np.empty(longest, np.uint32)
     room, done = 2 * NEIGHBOURS * (count + 1), 0
     out = SketchNeighbours(np.empty(count, "u1"), np.zeros(count + 1, "i8"), np.empty(room, "i4"), np.empty(room, "u1"))
     runs = firsts, spans.sketches, spans.owners, spans.lengths
-    while (done := _scan(sketches, masks, runs, allowed, *scratch, done, tuple(out))) < count:
+    while (done := _scan(sketches, masks, runs, allowed, scratch, done, tuple(out))) < count:
         out = out._replace(slots=np.tile(out.slots, 2), distances=np.tile(out.distances, 2))
     return out._replace(slots=out.slots[: out.starts[-1]], distances=out.distances[: out.starts[-1]])

@@ -87,11 +87,13 @@ class Store:
         During a long run pass `bulk`, which merges lazily, and leave it out at the end. `max_steps` bounds the wait
         (a step takes tens of milliseconds) and leaves the rest to later calls.
         """
-        for _ in itertools.islice(itertools.count(), max_steps):
+        for done in itertools.islice(itertools.count(), max_steps):
             with self.snapshot() as snapshot:
                 manifest = snapshot.manifest
                 merge = manifest.merge_due(bulk)
-                sort = manifest.tail_is_due() and not manifest.is_merging()
+                # The merge that ends a run takes the tail along, which would cost every probe a second look.
+                is_last = merge is not None and not (bulk or done or max_steps)
+                sort = manifest.tail_is_due(is_last) and not manifest.is_merging()
                 if not (sort or merge):
                     return
                 from retrieval.store import merging

@@ -78,7 +78,7 @@ class StoredMap(BlockMap):
                 raise transaction.damaged(key, "is not the size that its fence says")
             block = np.frombuffer(value, np.uint8)
             if size <= LEAF_VALUE_BYTES:
-                self._copies.append(block := block.copy())
+                self._copies.append(block := _in_memory(value))
             addresses.append(block.ctypes.data)
         self.rows["address"][numbers] = addresses
 
@@ -102,7 +102,7 @@ class TailMap(BlockMap):
     def __init__(self, reader: Reader, first_slot: int) -> None:
         self.first_slot, self.end_slot, self.commit = first_slot, reader.manifest.next_slot, reader.transaction.id
         packed = list(blocks.pack_blocks(blocks.forward_postings(reader, reader.slots(first_slot)).sorted()))
-        self._values = [np.frombuffer(value, np.uint8) for _, value in packed]
+        self._values = [_in_memory(value) for _, value in packed]
         super().__init__(np.array([block for block, _ in packed], blocks.FENCE))
         self.rows["address"][:-1] = [value.ctypes.data for value in self._values]
 
@@ -144,6 +144,11 @@ class SketchTables:
         runs = np.empty((3, len(visits)), np.int64)
         probing.find_runs(visits, starts, *runs)
         return Spans(starts, *runs[:, : starts[-1]])
+
+
+def _in_memory(block: bytes | memoryview) -> np.ndarray:
+    """A copy with room for a window of sketches after it, which the owners of a tiny block would not give."""
+    return np.frombuffer(b"".join([block, bytes(blocks.WINDOW * blocks.SKETCH_BYTES)]), np.uint8)
 
 
 def _ranges(visits: np.ndarray, of_directories: bool) -> np.ndarray:

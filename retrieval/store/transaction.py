@@ -169,6 +169,14 @@ class Transaction:
             raise self.damaged(key, "is missing")
         return self._opened(key, stored)
 
+    def values(self, keys: list[bytes]) -> list[bytes]:
+        """As `view`, for many small records at once. They are copied."""
+        found = self._call(lambda handle: [None if (view := handle.get(key)) is None else bytes(view) for key in keys])
+        return [
+            stored[:-CHECKSUM_BYTES] if stored and is_intact(key, stored) else self.view(key).tobytes()
+            for key, stored in zip(keys, found, strict=True)
+        ]
+
     def get(self, key: bytes) -> bytes | None:
         stored = self.peek(key)
         return None if stored is None else self._opened(key, stored).tobytes()
@@ -196,6 +204,19 @@ class Transaction:
             return cursor.set_range(prefix) and self._copy_key(cursor.key()).startswith(prefix)
 
         return self._step(prefix, look)
+
+    def sole_keys(self, prefixes: list[bytes]) -> list[bytes]:
+        """For each prefix that exactly one key has, that key. The prefixes must be of one table."""
+
+        def read(handle: Any) -> list[bytes]:
+            cursor, found = handle.cursor(), []
+            for prefix in prefixes:
+                is_there = cursor.set_range(prefix) and (key := self._copy_key(cursor.key())).startswith(prefix)
+                if is_there and not (cursor.next() and cursor.key()[: len(prefix)] == prefix):
+                    found.append(key)
+            return found
+
+        return self._step(prefixes[0], read) if prefixes else []
 
     def keys(self, prefix: bytes) -> Iterator[bytes]:
         """The keys with a prefix, in order."""

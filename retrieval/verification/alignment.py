@@ -12,6 +12,7 @@ from retrieval.extraction.sketches import hamming, sketch_in_row
 from retrieval.geometry.fits import AFFINE, HOMOGRAPHY, SIMILARITY, solve_transform
 from retrieval.geometry.transforms import project
 from retrieval.jit.kernels import Number, kernel, subroutine
+from retrieval.verification.buckets import BUCKETS, bucket
 from retrieval.verification.features import COS, SCALE, SIN, ImageFeatures, QueryFeatures, X, Y
 
 SEEDS = 100  # the best pairs, each tried as a hypothesis
@@ -23,7 +24,6 @@ AREA_SLACK, ANGLE_COSINE = 2.6, 0.88  # how far a feature's scale² and angle ma
 FOR_AFFINE, FOR_HOMOGRAPHY = 5, 12  # inliers
 GUIDED_LIMIT = 38  # bits of 128; geometry has ruled out nearly all chance partners, so this can be lax
 EXACT_BITS, EXACT_UNITS = 26, 1.0
-BUCKETS = 32  # per side of the image
 
 
 class Alignment(NamedTuple):
@@ -139,41 +139,24 @@ def _best_hypothesis(
     return best
 
 
-@subroutine
-def _bucket(position: float, side: float) -> int:
-    return int(min(max(position * (BUCKETS / side), 0.0), BUCKETS - 1.0))
-
-
-@subroutine
-def _sort_by_bucket(frames: np.ndarray, width: float, height: float, starts: np.ndarray, order: np.ndarray) -> None:
-    """Fill (m,) `order` with the frames' rows, and BUCKETS² + 1 zeros in `starts` with where each bucket begins."""
-    for j in range(len(frames)):
-        starts[_bucket(frames[j, Y], height) * BUCKETS + _bucket(frames[j, X], width)] += 1
-    for bucket in range(BUCKETS**2):
-        starts[bucket + 1] += starts[bucket]
-    for j in range(len(frames)):
-        bucket = _bucket(frames[j, Y], height) * BUCKETS + _bucket(frames[j, X], width)
-        starts[bucket] -= 1
-        order[starts[bucket]] = j
-
-
 @kernel
 def _guide(
     h: np.ndarray,
     query: tuple[np.ndarray, np.ndarray, float],
     image: tuple[np.ndarray, np.ndarray, float],
     size: tuple[float, float],
-    starts: np.ndarray,
-    order: np.ndarray,
+    buckets: tuple[np.ndarray, np.ndarray],
+    pairs: np.ndarray,
     out: np.ndarray,
-) -> None:
-    """For each image feature, the most alike query feature that the transform sends there.
+) -> int:
+    """Pair each image feature with the most alike query feature that the transform sends there, and count the pairs.
 
-    query, image: frames, sketches and unit. starts, order: scratch for `_sort_by_bucket`.
-    out: (3, m) float32 that start above GUIDED_LIMIT: distance, query row, and error in units.
+    query, image: frames, sketches and unit. pairs: (m, 2) rows. out: (2, m) float32 distances, and errors in units.
     """
-    (ours, our_sketches, our_unit), (theirs, their_sketches, their_unit), (width, height) = query, image, size
-    _sort_by_bucket(theirs, width, height, starts, order)
+    (ours, our_sketches, our_unit), (theirs, their_sketches, their_unit) = query, image
+    (width, height), (starts, order), count = size, buckets, 0
+    for j in range(len(theirs)):
+        out[0, j] = GUIDED_LIMIT + 1
     for i in range(len(ours)):
         u, v, w = project(h, ours[i, X], ours[i, Y])
         if not (w > 0 and -1 < u < width and -1 < v < height):
@@ -181,8 +164,8 @@ def _guide(
         a, b, c, d = jacobian = stretch(h, u, v, w)
         unit = max(our_unit * np.sqrt(abs(a * d - b * c)), their_unit)
         reach, best, partner, miss = TOLERANCE * unit, GUIDED_LIMIT + 1, -1, 0.0
-        left, right = _bucket(u - reach, width), _bucket(u + reach, width) + 1
-        for row in range(_bucket(v - reach, height), _bucket(v + reach, height) + 1):
+        left, right = bucket(u - reach, width), bucket(u + reach, width) + 1
+        for row in range(bucket(v - reach, height), bucket(v + reach, height) + 1):
             for k in range(starts[row * BUCKETS + left], starts[row * BUCKETS + right]):
                 j = order[k]
                 distance = hamming(sketch_in_row(our_sketches, i), sketch_in_row(their_sketches, j), None)
@@ -191,18 +174,20 @@ def _guide(
                     if error < reach**2 and shapes_agree(jacobian, ours, i, theirs, j):
                         best, partner, miss = distance, j, error
         if partner >= 0 and best < out[0, partner]:
-            out[0, partner], out[1, partner], out[2, partner] = best, i, np.sqrt(miss) / unit
+            out[0, partner], pairs[partner, 0], out[1, partner] = best, i, np.sqrt(miss) / unit
+    for j in range(len(theirs)):
+        pairs[count, 0], pairs[count, 1], out[0, count], out[1, count] = pairs[j, 0], j, out[0, j], out[1, j]
+        count += out[0, count] <= GUIDED_LIMIT
+    return count
 
 
 def guided(query: QueryFeatures, image: ImageFeatures, homography: np.ndarray, seeds: np.ndarray) -> Alignment:
     """Every correspondence that a transform explains."""
-    count, size = len(image.frames), (float(image.picture.width), float(image.picture.height))
-    found = np.full((3, count), GUIDED_LIMIT + 1, np.float32)
+    room, size = len(image.frames), (float(image.picture.width), float(image.picture.height))
     ours, theirs = (query.frames, query.sketches, query.unit), (image.frames, image.sketches, image.unit)
-    _guide(homography, ours, theirs, size, np.zeros(BUCKETS**2 + 1, np.uint32), np.empty(count, np.uint32), found)
-    rows = np.flatnonzero(found[0] <= GUIDED_LIMIT)
-    distances, partners, errors = found.take(rows, axis=1)
-    return Alignment(homography, seeds, np.column_stack([partners.astype(np.int64), rows]), distances, errors)
+    pairs, found = np.empty((room, 2), np.int64), np.empty((2, room), np.float32)
+    count = _guide(homography, ours, theirs, size, image.buckets, pairs, found)
+    return Alignment(homography, seeds, pairs[:count], found[0, :count], found[1, :count])
 
 
 @subroutine

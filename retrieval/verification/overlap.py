@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from retrieval.extraction.fingerprint import Fingerprint
@@ -18,7 +19,7 @@ class Overlap(NamedTuple):
 
     @property
     def is_mirrored(self) -> bool:
-        return bool(np.linalg.det(self.homography) < 0)
+        return cv2.determinant(self.homography) < 0
 
     def moved(self, left: float, top: float, share: float = 1) -> "Overlap":
         """For the whole picture of which the query is a part, with this corner and this share of the area."""
@@ -53,19 +54,18 @@ def overlap(homography: np.ndarray, query: Fingerprint, image: Fingerprint) -> O
 
     Each edge of the image is a straight line in the query, so clipping by them also stops short of the horizon.
     """
-    (u, v, w), shared = homography, corners(query.width, query.height)
-    for line in (u + w / 2, (image.width - 0.5) * w - u, v + w / 2, (image.height - 0.5) * w - v):
-        shared = _clip(shared, *line.tolist())
-    if not area(shared) >= 1:
+    ((a, b, c), (d, e, f), (g, h, i)), shared = homography.tolist(), corners(query.width, query.height)
+    for (p, q, r), end in ((a, b, c), image.width - 0.5), ((d, e, f), image.height - 0.5):
+        shared = _clip(_clip(shared, p + g / 2, q + h / 2, r + i / 2), end * g - p, end * h - q, end * i - r)
+    if not (our_area := area(shared)) >= 1:
         return None
-    (a, b, c), (d, e, f), (g, h, i) = homography.tolist()
     if not min(divisors := [g * x + h * y + i for x, y in shared]) > 0:
         return None
     seen = [[(a * x + b * y + c) / z, (d * x + e * y + f) / z] for (x, y), z in zip(shared, divisors, strict=True)]
-    if not area(seen) >= 1:
+    if not (their_area := area(seen)) >= 1:
         return None
-    coverages = area(shared) / (query.width * query.height), area(seen) / (image.width * image.height)
-    return Overlap(homography, np.linalg.inv(homography), shared, seen, *(min(1.0, share) for share in coverages))
+    coverages = min(our_area / (query.width * query.height), 1.0), min(their_area / (image.width * image.height), 1.0)
+    return Overlap(homography, cv2.invert(homography)[1], shared, seen, *coverages)
 
 
 def outside(polygons: list[Polygon], points: np.ndarray) -> np.ndarray:

@@ -15,17 +15,26 @@ from retrieval.verification.overlap import overlap
 from tests.verification.sketches import PICTURE, distances, words
 
 
-def query_of(frames, sketches, masks):
+def query_of(frames, sketches, masks, trees=None):
+    trees = np.zeros((len(frames), 1), np.int32) if trees is None else trees
     unused = np.zeros((len(frames), 1), np.float32)
-    return QueryFeatures(PICTURE, frames, sketches, unused, unused, masks, unused[:, 0] + 1, np.eye(3))
+    own = trees[:, 0].astype(np.uint8)
+    return QueryFeatures(PICTURE, frames, sketches, own, unused, unused, masks, trees, unused, own + 1, np.eye(3))
 
 
-@given(st.integers(0, 99), st.integers(0, 70), st.integers(0, 600))
-def test_pairs_are_the_nearest_sketches_one_to_one(seed, ours, theirs):
+def some_trees(rng, count, among):
+    """Six different ones for each feature, from the last `among`."""
+    return 255 - rng.random((count, among)).argsort(1)[:, :6].astype(np.int32)
+
+
+@given(st.integers(0, 99), st.integers(0, 70), st.integers(0, 900), st.sampled_from([6, 20, 256]))
+def test_pairs_are_the_nearest_sketches_in_the_near_trees_one_to_one(seed, ours, theirs, among):
     rng = np.random.default_rng(seed)
-    query = query_of(np.zeros((ours, 5), np.float32), words(rng, ours, 0.13), words(rng, ours, 0.7))
-    image = ImageFeatures(PICTURE, np.zeros((theirs, 5), np.float32), words(rng, theirs, 0.13))
+    near, trees = some_trees(rng, ours, among), some_trees(rng, theirs, among)[:, 0].astype(np.uint8)
+    query = query_of(np.zeros((ours, 5), np.float32), words(rng, ours, 0.13), words(rng, ours, 0.7), near)
+    image = ImageFeatures(PICTURE, np.zeros((theirs, 5), np.float32), words(rng, theirs, 0.13), trees)
     gaps, expected = distances(query.sketches, query.masks, image.sketches), {}
+    gaps[~(near[..., None] == trees).any(1)] = 128
     for gap, row, column in sorted((min(line), row, line.argmin()) for row, line in enumerate(gaps) if theirs):
         if gap <= correspondences.LIMIT:
             expected.setdefault(column, row)
@@ -49,7 +58,7 @@ def test_a_planted_transform_is_found_among_nine_times_as_many_wrong_pairs(seed,
     sketches = words(rng, count)
     a, b = (
         ImageFeatures.of(
-            replace(PICTURE, keypoints=pack_keypoints(f, 800, 600), cells=np.zeros(count), sketches=sketches)
+            replace(PICTURE, keypoints=pack_keypoints(f, 800, 600), cells=np.zeros(count, "u4"), sketches=sketches)
         )
         for f in (ours, theirs)
     )
@@ -80,7 +89,9 @@ def test_a_picture_overlaps_itself_to_its_outer_edge():
 @settings(max_examples=25)
 @given(st.integers(0, 99), st.sampled_from([0, 1, 63, 256, 257, 700]))
 def test_repeats_equal_a_plain_count(seed, count):
-    sketches = words(np.random.default_rng(seed), count, 0.15)
+    rng = np.random.default_rng(seed)
+    sketches, near = words(rng, count, 0.15), some_trees(rng, count, 9)
     gaps = distances(sketches, ~np.zeros_like(sketches), sketches)
-    repeats = features._repeats(ImageFeatures(PICTURE, np.zeros((count, 5), np.float32), sketches))
-    assert repeats.tolist() == (gaps <= features.REPEAT).sum(1).tolist()
+    is_compared = (near[:, : features.REPEAT_TREES, None] == near[:, 0]).any(1)
+    query = features._with_repeats(query_of(np.zeros((count, 5), np.float32), sketches, sketches, near))
+    assert query.repeats.tolist() == ((gaps <= features.REPEAT) & is_compared).sum(1).tolist()
