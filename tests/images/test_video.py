@@ -202,3 +202,9 @@ def test_without_the_extra_its_name_is_given(monkeypatch):
     monkeypatch.delitem(sys.modules, "retrieval.images.containers.video", raising=False)
     with pytest.raises(MissingExtraError, match=r"retrieval\[video\]"):
         read_file(io.BytesIO(data), None, None)
+
+
+def test_a_tag_that_is_not_utf_8_does_no_harm():
+    data = video(shot(1, 6), "matroska", prepare=lambda stream: stream.metadata.update(title="Cafe au lait"))
+    assert b"Cafe au lait" in data
+    assert [type(part) for part in parts_of(data.replace(b"Cafe au lait", b"Caf\xe9 au lait"))] == [Part]

@@ -44,7 +44,7 @@ def read_video(file: IO[bytes], demuxer: str, scope: PartScope) -> Parts:
 def _open(file: IO[bytes], demuxer: str) -> Any:
     """With the demuxer named and no protocol allowed, nothing in a file can lead FFmpeg to another."""
     options = {"protocol_whitelist": "none", "max_pixels": str(MAX_PIXELS)}
-    return av.open(file, "r", format=demuxer, options=options, metadata_errors="replace")
+    return av.open(file, "r", format=demuxer, options=options)
 
 
 def _rank(stream: Any) -> int:
