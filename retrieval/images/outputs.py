@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -65,6 +66,8 @@ def write_output(path: str | os.PathLike[str], data: bytes, inputs: Iterable[obj
     partial = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.partial")
     try:
         with open(partial, "xb") as file:
+            with suppress(OSError):  # there may be no earlier file, and some disks have no modes
+                shutil.copymode(target, partial)
             file.write(data)
         os.replace(partial, target)
     except OSError as error:

@@ -1,5 +1,6 @@
 import io
 import os
+import sys
 
 import pytest
 from PIL import Image
@@ -73,3 +74,10 @@ def test_an_empty_file_is_filled_and_a_link_to_it_stays(tmp_path):
     (tmp_path / "link").symlink_to("empty")
     write_output(tmp_path / "link", b"new")
     assert (tmp_path / "empty").read_bytes() == b"new" and (tmp_path / "link").is_symlink()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="files have no such mode")
+def test_a_private_file_stays_private_when_it_is_replaced(tmp_path):
+    (report := tmp_path / "report.html").touch(0o600)  # as mktemp makes it
+    write_output(report, b"paths and pictures")
+    assert (report.read_bytes(), report.stat().st_mode & 0o777) == (b"paths and pictures", 0o600)
