@@ -12,6 +12,7 @@ CODE_DIGITS = 12  # whole numbers of this length and more are bar codes and seri
 BOOLEANS = {"true": True, "false": False}
 _NO_VALUE = re.compile(r"[-–—?]+|n/?a|nan|null|none|#.*[!?]|#n/a", re.IGNORECASE)  # as people and spreadsheets put it
 _CURRENCY = re.compile(r"^([-−]?)((?:[A-Z]{1,2}\$|[$¢-¥₠-⃀￥]))\s?|\s?([$¢-¥₠-⃀￥])$")
+_FROM_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # NFKC would also make 52 of 5²
 _CODE = re.compile(r"0\d+")
 _NUMBERS = {
     mark: re.compile(
@@ -39,11 +40,12 @@ def read_numbers(cells: Iterable[str]) -> dict[str, NumberCell]:
     uses = Counter(filter(None, cells))
     half = uses.total() / 2
     for cell, number in uses.items():
-        if (reading := _read_number(cell)).by_mark:
+        plain = cell if cell.isascii() else cell.translate(_FROM_FULL_WIDTH)
+        if (reading := _read_number(plain)).by_mark:
             readings[cell], numbers = reading, numbers + number
             continue
-        texts += 0 if _NO_VALUE.fullmatch(cell) else number
-        if texts > half or _CODE.fullmatch(cell):
+        texts += 0 if _NO_VALUE.fullmatch(plain) else number
+        if texts > half or _CODE.fullmatch(plain):
             return {}
     has_codes = any(cell.isdecimal() and len(cell) >= CODE_DIGITS for cell in readings)
     currencies = {reading.currency for reading in readings.values()} - {""}
