@@ -139,7 +139,7 @@ class Library:
         return False
 
     def unremove(self, writer: Writer, path: str) -> None:
-        for name in self._names(path):
+        for name in filter(None, (*self._names(path), identity(path))):
             writer.remove_tombstone(name)
 
     def _names(self, path: str) -> Iterator[str]:

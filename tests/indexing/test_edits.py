@@ -18,6 +18,16 @@ def test_a_removed_file_stays_out_until_it_is_named_again(index, photos):
     assert list(index) == [first, second, third]
 
 
+def test_a_removed_file_that_was_added_again_is_followed_when_it_moves(index, photos):
+    (path,) = fill(photos, [0])
+    index.sync(photos)
+    index.remove(path)
+    index.add(path, metadata="kept")
+    moved = shutil.move(path, str(photos / "renamed.pgm"))
+    index.sync()
+    assert [(record.id, record.metadata) for record in index.records()] == [(moved, "kept")]
+
+
 def test_a_removed_folder_stays_out_with_what_is_put_in_it_later(index, photos):
     fill(photos / "private" / "deeper", [0])
     sibling = fill(photos / "private2", [1])
