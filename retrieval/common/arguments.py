@@ -1,6 +1,7 @@
 """Checks on the arguments that users pass. They stand apart from `arrays`, since they must not load numpy."""
 
 import inspect
+import math
 import os
 import reprlib
 import sys
@@ -22,6 +23,15 @@ def as_count(value: object, name: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ArgumentError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+def parse_region(text: str) -> tuple[float, float, float, float]:
+    """X,Y,W,H, as it is typed on the command line and sent over HTTP."""
+    with suppress(ValueError):
+        x, y, width, height = map(float, text.split(","))
+        if width >= 1 and height >= 1 and math.isfinite(x + y + width + height):
+            return x, y, width, height
+    raise ArgumentError("a region is four numbers X,Y,W,H, with W and H at least 1, as in 100,50,400,300")
 
 
 def zip_pictures(pictures: Iterable[Any], *columns: Iterable[Any] | None) -> Iterator[tuple[Any, ...]]:

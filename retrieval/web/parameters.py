@@ -7,6 +7,7 @@ from fastapi import Query
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, WithJsonSchema
 from starlette.datastructures import UploadFile
 
+from retrieval.common.arguments import parse_region
 from retrieval.errors import UnknownIdError
 from retrieval.index import Index
 from retrieval.indexing.records import Record
@@ -36,19 +37,11 @@ def parse_json(value: Any) -> Any:
         raise ValueError(f'must be JSON, as in {{"price": 4}} ({error})') from None
 
 
-def _region(value: Any) -> list[float]:
-    try:
-        x, y, width, height = map(float, _text(value).split(","))
-    except ValueError:
-        raise ValueError("must be four numbers: X,Y,W,H") from None
-    return [x, y, width, height]
-
-
 _STRING = WithJsonSchema({"type": "string"})
 Text = Annotated[str, PlainValidator(_text), _STRING]
 Upload = Annotated[Any, PlainValidator(_upload), WithJsonSchema({"type": "string", "format": "binary"})]
 JsonText = Annotated[Any, BeforeValidator(parse_json), _STRING]
-Region = Annotated[Any, PlainValidator(_region), _STRING]
+Region = Annotated[Any, PlainValidator(lambda value: parse_region(_text(value))), _STRING]
 
 
 class Parameters(BaseModel):

@@ -12,6 +12,7 @@ from retrieval.common.parallel import ordered_map
 from retrieval.errors import ArgumentError, ImageError, UnknownIdError
 from retrieval.index import Index
 from retrieval.search.results import Effort, Hit
+from retrieval.search.selection import Selection
 from retrieval.web.parameters import (
     MAX_ITEMS,
     FilterParameters,
@@ -104,6 +105,7 @@ class SearchRoutes:
         """The indexed images that show the same thing as `image` or `id`, best first. Several pictures get a list."""
         if bool(image) == bool(given.id):
             raise ArgumentError(EITHER)
+        Selection.parse(given.under, given.where, given.group_by)  # a mistake in these is no one picture's
         options = {name: value for name, value in given if name not in ("id", "all", "many")}
         search = partial(self._index.query, candidates=given.all, **options)
         is_list = given.many or len(image or given.id) > 1
@@ -112,7 +114,7 @@ class SearchRoutes:
             name, upload = named
             try:
                 hits = search(picture=upload.file) if upload else search(id=require_record(self._index, name).id)
-            except (ImageError, UnknownIdError) as error:
+            except (ArgumentError, ImageError, UnknownIdError) as error:
                 if is_list:
                     return QueryFailure(name, str(error))
                 raise

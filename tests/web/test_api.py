@@ -307,3 +307,12 @@ def test_an_app_serves_again_after_it_was_shut_down(serve, index):
     app = create_app(index)
     asyncio.run(start_and_stop())
     assert serve(app).get("/api/info").json()["images"] == 0
+
+
+def test_a_region_outside_one_of_several_pictures_stops_no_other(serve, library):
+    client = serve()
+    files = [("image", encoded(scene(1, size), "PNG")) for size in ((64, 64), (400, 300))]
+    small, large = client.post("/api/query?region=100,100,200,150", files=files).json()
+    assert "outside the picture" in small["error"] and "results" in large
+    for wrong in ("region=1,1,0,0", "where=4", "under=%00"):
+        assert client.post(f"/api/query?{wrong}", files=files).status_code == 400
