@@ -27,9 +27,10 @@ def clean(
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Move the spare files that `retrieve duplicates` lists to a trash folder on their own disk.
+    """Move the spare files to a trash folder on their own disk.
 
-    It asks first. Without a terminal or --yes, it only prints what it would move. It deletes nothing.
+    They are those that `retrieve duplicates` lists. It asks first. Without a terminal or --yes, it only prints what it
+    would move. It deletes nothing.
 
     \b
     Example:

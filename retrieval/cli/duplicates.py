@@ -17,7 +17,7 @@ from retrieval.cli.options import (
     open_index,
     refuse_arguments,
 )
-from retrieval.cli.output import emit, nothing_indexed, say, warn
+from retrieval.cli.output import emit, say, warn, warn_if_empty
 from retrieval.cli.progress import Bar
 from retrieval.common.wording import count, size
 from retrieval.errors import ArgumentError
@@ -44,9 +44,10 @@ def duplicates(
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """List the files that are proved spare, each under the file that holds all of it.
+    """List the files that are proved spare.
 
-    It looks among the files that `retrieve index` has taken in, and changes none. `retrieve clean` moves them.
+    Each stands under the file that holds all of it. It looks among the files that `retrieve index` has taken in, and
+    changes none. `retrieve clean` moves them.
 
     \b
     Example:
@@ -85,10 +86,9 @@ def find_groups(
     index: "Index", mode: "Mode", under: Path | None, keep: list[Path] | None, quiet: bool
 ) -> list["Group"]:
     for folder in [*(keep or ()), *([under] if under else ())]:
-        if folder.is_dir() and not any(index.records(under=folder, limit=1)):
-            warn(nothing_indexed(folder))
-    if not len(index):
-        warn(nothing_indexed())
+        if folder.is_dir():  # the library refuses any other that holds nothing
+            warn_if_empty(index, folder)
+    warn_if_empty(index, None)
     with Bar("Comparing", quiet) as bar:
         return index.duplicates(mode=mode, under=under, keep=keep or (), progress=bar)
 

@@ -10,10 +10,10 @@ from typing import Annotated, Any
 import typer
 
 from retrieval.cli.options import DEFAULT_INDEX, Cluster, IndexPath, Json, Quiet, Workers, open_index
-from retrieval.cli.output import emit, quoted, say, warn
+from retrieval.cli.output import emit, say, warn
 from retrieval.cli.progress import Bar
 from retrieval.common.filesystem import is_in_cloud
-from retrieval.common.wording import count, get_extra
+from retrieval.common.wording import count, get_extra, quoted
 from retrieval.errors import ArgumentError, PathError
 from retrieval.indexing.reports import SyncReport
 
@@ -41,9 +41,10 @@ def index(
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Make the index agree with folders of photos, videos, documents and archives.
+    """Make the index agree with folders of photos and other files.
 
-    Only new and changed files are read. With no PATH, it follows every folder that was indexed before.
+    It looks inside videos, documents and archives too. Only new and changed files are read. With no PATH, it follows
+    every folder that was indexed before.
 
     \b
     Example:
@@ -69,11 +70,11 @@ def index(
             reports: Iterable[SyncReport] = opened.watch(*paths, progress=bars, **options)
         else:
             reports = [opened.sync(*paths, prune=prune, progress=bars, **options)]
-        said: list[str] | None = None
+        said: set[str] | None = None
         for report in reports:
             bars.close()
             problems = _problems(report, paths)
-            news = problems if said is None else sorted(set(problems).difference(said), key=problems.index)
+            news = [line for line in problems if said is None or line not in said]
             for line in news:
                 warn(line)
             if said is None or news or report.added + report.updated + report.moved + report.removed:
@@ -87,7 +88,7 @@ def index(
                 for line in () if quiet else lines:
                     (warn if as_json else say)(line)
                 sys.stdout.flush()
-            said = problems
+            said = set(problems)
 
 
 class Bars:
@@ -144,11 +145,9 @@ def _problems(report: SyncReport, paths: list[str]) -> list[str]:
             f"{quoted(folder)} NEW. If they are gone for good, run: retrieve index --prune {quoted(folder)}"
         )
     found = report.added + report.updated + report.moved + report.removed + report.unchanged
-    return (
-        lines
-        if found or lines
-        else [f"No pictures to index in {', '.join(paths) or 'any folder'}; name a folder that holds some."]
-    )
+    if not (found or lines):
+        lines.append(f"No pictures to index in {', '.join(paths) or 'any folder'}; name a folder that holds some.")
+    return lines
 
 
 def _counts(report: SyncReport) -> str:

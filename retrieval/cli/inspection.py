@@ -13,8 +13,8 @@ from retrieval.cli.options import (
     parse_where,
     refuse_arguments,
 )
-from retrieval.cli.output import NOTHING_PASSES, emit, nothing_indexed, quoted, say, warn
-from retrieval.common.wording import count, size
+from retrieval.cli.output import emit, say, warn, warn_if_empty
+from retrieval.common.wording import count, quoted, size
 from retrieval.errors import DamagedIndexError
 
 
@@ -35,8 +35,8 @@ def list_images(
     refuse_arguments(context, "--under")
     conditions = parse_where(where)
     with open_index(index_path) as index:
-        if not quiet and not any(index.records(under=under, where=conditions, limit=1)):
-            warn(NOTHING_PASSES if any(index.records(under=under, limit=1)) else nothing_indexed(under))
+        if not quiet:
+            warn_if_empty(index, under, conditions)
         for record in index.records(under=under, where=conditions):
             if as_json:
                 emit(record.to_json())

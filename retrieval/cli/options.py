@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from retrieval.cli.output import quoted
 from retrieval.cli.progress import announce_compiling
 from retrieval.common.paths import AnyPath
+from retrieval.common.wording import quoted
 from retrieval.errors import ArgumentError, MissingIndexError
 from retrieval.search.results import Effort
 

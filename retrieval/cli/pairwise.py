@@ -1,5 +1,6 @@
 """`retrieve match` and `retrieve stitch`, which need no index."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,8 +9,7 @@ import typer
 import retrieval
 from retrieval.cli.options import EffortLevel, Json, Quiet, Workers, check_outputs
 from retrieval.cli.output import emit, say, warn
-from retrieval.images.outputs import check_output
-from retrieval.images.saving import EXTENSIONS_WITH_ALPHA, save_image
+from retrieval.images.saving import EXTENSIONS_WITH_ALPHA, output_format, save_image
 from retrieval.pairwise.choices import FeatureKind, Method, ModelName, Projection
 
 if TYPE_CHECKING:
@@ -44,10 +44,9 @@ def match(
     Example:
       retrieve match crop.png original.jpg --draw both.jpg
     """
-
     import numpy as np
 
-    check_outputs({"--draw": drawing, "--warp": warped}, (a, b))
+    _check_pictures({"--draw": drawing, "--warp": warped}, (a, b))
     found = retrieval.match(a, b, method=method, model=model, features=features, effort=effort, workers=workers)
     if drawing:
         save_image(drawing, retrieval.draw(a, b, found), (a, b))
@@ -64,6 +63,14 @@ def match(
     if warped and not found:
         warn(f"Error: the pictures do not match, so {warped} was not written; --effort thorough looks harder")
         raise typer.Exit(1)
+
+
+def _check_pictures(outputs: dict[str, str | None], inputs: Sequence[str]) -> None:
+    """As `check_outputs`, and that each name tells a format."""
+    check_outputs(outputs, inputs)
+    for output in outputs.values():
+        if output is not None:
+            output_format(output)
 
 
 def _describe(found: "Match") -> list[str]:
@@ -103,7 +110,7 @@ def stitch(
     from retrieval.indexing.rules import list_pictures
 
     files = [file for image in images for file in list_pictures(image)]
-    check_output(out, files)
+    _check_pictures({"--out": out}, files)
     crop = crop or not out.lower().endswith(EXTENSIONS_WITH_ALPHA)
     panorama = retrieval.stitch(files, projection=projection, scale=scale, crop=crop, workers=workers)
     save_image(out, panorama.rgb if crop else panorama.rgba, files)

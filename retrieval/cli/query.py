@@ -24,8 +24,9 @@ from retrieval.cli.options import (
     open_indexes,
     parse_where,
 )
-from retrieval.cli.output import emit, nothing_indexed, warn
+from retrieval.cli.output import emit, warn, warn_if_empty
 from retrieval.cli.table import print_table
+from retrieval.common.arguments import parse_region
 from retrieval.errors import ArgumentError, ImageError, PathError, RetrievalError, StoreError
 from retrieval.search.results import Hits
 
@@ -91,33 +92,36 @@ def query(
     """
     from retrieval.common.parallel import ordered_map
     from retrieval.index import Index
+    from retrieval.search.selection import Selection
 
     images, ids = images or [], ids or []
     if not images and not ids:
         raise ArgumentError("give an IMAGE to search with, or --id ID")
     if images.count("-") > 1:
         raise ArgumentError("standard input can be read only once; give - once")
+    is_sharded = cluster is not None or len(index_paths or []) > 1
+    if missing and any((ids, part_id, region, where, group_by, html, csv, "-" in images, is_sharded)):
+        raise ArgumentError(
+            "--missing takes files and folders and one index, without --id, --part-id, --region, --where, --group-by, "
+            "--html or --csv"
+        )
+    conditions = parse_where(where)
+    Selection.parse(under, None, group_by)  # a mistake is one error, and not one for each query
     options = {
         "part_id": part_id,
         "top": top,
         "candidates": candidates,
-        "region": None if region is None else _parse_region(region),
+        "region": None if region is None else parse_region(region),
         "under": under,
-        "where": parse_where(where),
+        "where": conditions,
         "group_by": group_by,
         "skip_self": skip_self,
         "effort": effort,
     }
     failed = False
     with open_indexes(index_paths, cluster, workers) as index:
-        if not (any(index.records(under=under, limit=1)) if isinstance(index, Index) else len(index)):
-            warn(nothing_indexed(under))
-        if missing:
-            if any((ids, part_id, region, where, group_by, html, csv)) or "-" in images or not isinstance(index, Index):
-                raise ArgumentError(
-                    "--missing takes files and folders and one index, without --id, --region, --where, --group-by, "
-                    "--html or --csv"
-                )
+        warn_if_empty(index, under, conditions)
+        if missing and isinstance(index, Index):
             raise typer.Exit(list_missing(index, images, under, as_json, quiet))
         inputs = [*_read_inputs(images), *(QueryInput(id, {"id": id}) for id in ids)]
         report = []
@@ -144,16 +148,6 @@ def query(
         if html:
             write_query_report(html, index, report, options)
     raise typer.Exit(int(failed))
-
-
-def _parse_region(text: str) -> tuple[float, ...]:
-    try:
-        x, y, width, height = map(float, text.split(","))
-        if width >= 1 and height >= 1 and abs(x + y + width + height) < float("inf"):
-            return x, y, width, height
-    except ValueError:
-        pass
-    raise ArgumentError("--region takes four numbers X,Y,W,H, with W and H at least 1, as in --region 100,50,400,300")
 
 
 def _read_inputs(images: list[str]) -> Iterator[QueryInput]:

@@ -42,15 +42,19 @@ def encode_jpeg(rgb: np.ndarray, longest_side: int) -> bytes:
     return encoded.getvalue()
 
 
+def output_format(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
+    """Pillow's name for the format that an extension asks for, and its options."""
+    if (extension := os.path.splitext(path)[1].lower()) not in _WRITERS:
+        raise ArgumentError(f"cannot tell a format from {os.fspath(path)!r}; end it in one of {', '.join(_WRITERS)}")
+    return _WRITERS[extension]
+
+
 @checked
 def save_image(path: str | os.PathLike[str], rgb: np.ndarray, inputs: Iterable[object] = ()) -> None:
     """Write uint8 pixels in the format that the name's extension asks for, under the rule of `check_output`."""
     from PIL import Image
 
-    extension = os.path.splitext(path)[1].lower()
-    if extension not in _WRITERS:
-        raise ArgumentError(f"cannot tell a format from {os.fspath(path)!r}; end it in one of {', '.join(_WRITERS)}")
-    format_name, options = _WRITERS[extension]
+    format_name, options = output_format(path)
     encoded = io.BytesIO()
     try:
         Image.fromarray(rgb).save(encoded, format_name, **options)

@@ -28,6 +28,10 @@ def test_each_commands_help_shows_an_example_and_no_python_types(name):
     assert not re.search(r'<(str|int|float|list|path)|\{(?!")', text, re.IGNORECASE)  # braces only in JSON
 
 
+def test_the_list_of_commands_cuts_no_summary_short():
+    assert "..." not in CliRunner().invoke(app, ["--help"], terminal_width=78).output.split("Commands:")[1]
+
+
 def test_version_and_completion(retrieve):
     assert retrieve("--version").out.split() == ["retrieval", retrieval.__version__]
     completed = retrieve(_RETRIEVE_COMPLETE="complete_bash", COMP_WORDS="retrieve que", COMP_CWORD="1")
@@ -123,6 +127,10 @@ def test_check_fails_on_a_flipped_byte(retrieve, index):
         ("index --prune", 2, "PATH"),
         ("query", 2, "IMAGE"),
         ("query a.jpg --region 1,2,3", 2, "X,Y,W,H"),
+        ("query a.jpg b.jpg --group-by=", 2, "group_by"),
+        ("query a.jpg --missing --part-id 1", 2, "--part-id"),
+        ("stitch a.jpg b.jpg --out panorama", 2, "cannot tell a format"),
+        ("match a.jpg b.jpg --warp aligned.gif", 2, "cannot tell a format"),
     ],
 )
 def test_a_mistake_gets_one_line_and_makes_no_index(retrieve, tmp_path, call, status, words):
@@ -155,3 +163,11 @@ def test_an_empty_answer_says_when_nothing_was_looked_at(retrieve, photos):
     assert "check its name" in retrieve("query", "-", "--under", "typo", "--quiet", stdin=jpeg(1)).err
     assert "check its name" in retrieve("list", "--under", "typo").err
     assert "retrieve index photos" in retrieve("list", "--under", "photos").err
+
+
+def test_no_match_is_told_from_a_filter_that_admits_nothing(retrieve, index):
+    index.add(jpeg(1), "mug", {"sku": "17"})
+    for where, is_empty in ('{"sku": 17}', True), ('{"sku": "17"}', False):
+        done = retrieve("query", "-", "--where", where, stdin=jpeg(2))
+        assert "No match" in done.out
+        assert ("No image passes --where" in done.err) == is_empty
