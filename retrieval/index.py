@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from retrieval.common.arguments import as_count, checked, zip_pictures
 from retrieval.common.merge_patch import merge_patch
-from retrieval.common.paths import AnyPath, canonical, each_path
+from retrieval.common.paths import AnyPath, canonical, canonical_paths, each_path
 from retrieval.duplicates.cleaning import Cleaning
 from retrieval.duplicates.dismissals import copy_dismissals
 from retrieval.errors import ArgumentError, RetrievalError
@@ -23,7 +23,7 @@ from retrieval.indexing.intake import Intake, extract, upkeep_steps
 from retrieval.indexing.library import Library
 from retrieval.indexing.moves import set_metadata
 from retrieval.indexing.records import Record, page_through, read_info, read_page
-from retrieval.indexing.reports import Progress, SyncProgress, SyncReport
+from retrieval.indexing.reports import Progress, SyncProgress, SyncReport, no_progress
 from retrieval.indexing.rules import as_kinds
 from retrieval.indexing.sync import follow, sync
 from retrieval.search import lookup
@@ -120,13 +120,13 @@ class Index(Searchable, Cleaning):
         `progress(done, total)` is called after each commit, and several times a second inside a long file.
         With `cluster`, a Dask scheduler's address, a cluster or a client, its workers extract the features.
         """
-        named = list(dict.fromkeys(map(canonical, each_path(paths))))
+        named = canonical_paths(paths)
         if paths and not named:  # an empty list, as from a glob that matched nothing, does not mean "everything"
             return SyncReport()
         if prune and not named:
             raise ArgumentError("pruning needs the path of the folder whose missing files are to be dropped")
         with self._following(named, exclude, reset_excludes, only, cluster) as intake:
-            return sync(intake, named, progress or (lambda done, total: None), prune=prune)
+            return sync(intake, named, progress or no_progress, prune=prune)
 
     def watch(
         self,
@@ -144,10 +144,10 @@ class Index(Searchable, Cleaning):
         """
         from retrieval.indexing.watch import watch  # watchfiles takes 50 ms to import
 
-        named = list(dict.fromkeys(map(canonical, each_path(paths))))
+        named = canonical_paths(paths)
         if named or not paths:
             with self._following(named, exclude, reset_excludes, only, cluster) as intake:
-                yield from watch(intake, named, progress or (lambda done, total: None), stop or threading.Event())
+                yield from watch(intake, named, progress or no_progress, stop or threading.Event())
 
     def add(
         self,

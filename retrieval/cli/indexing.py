@@ -13,7 +13,7 @@ from retrieval.cli.options import DEFAULT_INDEX, Cluster, IndexPath, Json, Quiet
 from retrieval.cli.output import emit, say, warn
 from retrieval.cli.progress import Bar
 from retrieval.common.filesystem import is_in_cloud
-from retrieval.common.wording import count, get_extra, quoted
+from retrieval.common.wording import count, install_advice, quoted
 from retrieval.errors import ArgumentError, PathError
 from retrieval.indexing.reports import SyncReport
 
@@ -132,12 +132,13 @@ def _problems(report: SyncReport, paths: list[str]) -> list[str]:
     lines = [f"Skipped {path}: {reason}" for path, reason in report.skipped]
     lines += [f"Damaged, indexed as far as it can be read: {path}: {reason}" for path, reason in report.damaged]
     lines += [f"No features, too little detail to search by: {path}" for path in report.featureless]
-    if report.need_extra:
-        lines.append(f"To read {count(report.need_extra, 'skipped file')}, {get_extra('formats')}, and index again.")
-    if report.need_video:
-        lines.append(f"To read {count(report.need_video, 'video')}, {get_extra('video')}, and index again.")
-    if report.in_cloud:
-        lines.append(f"To read {count(report.in_cloud, 'online-only file')}, download them, and index again.")
+    for number, noun, step in (
+        (report.need_extra, "skipped file", install_advice("formats")),
+        (report.need_video, "video", install_advice("video")),
+        (report.in_cloud, "online-only file", "download them"),
+    ):
+        if number:
+            lines.append(f"To read {count(number, noun)}, {step}, and index again.")
     for folder in report.offline:
         state = "is unreadable or has lost most of its files" if os.path.exists(folder) else "is missing"
         lines.append(

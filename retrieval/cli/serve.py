@@ -9,7 +9,7 @@ import typer
 
 from retrieval.cli.options import DEFAULT_INDEX, IndexPath, Quiet, Workers, open_index
 from retrieval.cli.output import say, warn
-from retrieval.common.wording import get_extra
+from retrieval.common.wording import install_advice
 from retrieval.errors import PathError, RetrievalError
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def serve(
         from retrieval.web.access import is_loopback
         from retrieval.web.app import MAX_UPLOAD, create_app
     except ImportError as error:
-        raise RetrievalError(f"the server needs an extra: {get_extra('web')}") from error
+        raise RetrievalError(f"the server needs an extra: {install_advice('web')}") from error
 
     for folder in folders or []:
         if not folder.exists():

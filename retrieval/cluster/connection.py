@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from retrieval.common.wording import get_extra
+from retrieval.common.wording import install_advice
 from retrieval.errors import ArgumentError, ClusterError
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Connection:
         try:
             from distributed import Client
         except ImportError as error:
-            raise ClusterError(f"using a cluster needs Dask: {get_extra('cluster')}") from error
+            raise ClusterError(f"using a cluster needs Dask: {install_advice('cluster')}") from error
         if not ((cluster and isinstance(cluster, str | Client)) or hasattr(cluster, "scheduler_address")):
             raise ArgumentError(
                 f"a cluster is named by its scheduler's address, as in tcp://head:8786, not {cluster!r}"

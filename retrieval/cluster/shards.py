@@ -131,5 +131,4 @@ class Shards(Searchable):
 def _connect(paths: list[str], cluster: AnyCluster | None, timeout: float) -> Transport:
     if cluster is None:
         return LocalTransport(paths)
-
     return DaskTransport(paths, Connection(cluster, timeout))

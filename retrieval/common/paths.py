@@ -135,3 +135,8 @@ def each_path(names: Iterable[AnyPath | Iterable[AnyPath]]) -> Iterator[AnyPath]
             if not isinstance(name, str | bytes | os.PathLike):
                 raise ArgumentError(f"an id, a path or a pattern must be a string or a path object, not {name!r}")
             yield name
+
+
+def canonical_paths(paths: Iterable[AnyPath | Iterable[AnyPath]]) -> list[str]:
+    """Paths that are given as to `each_path`, each once."""
+    return list(dict.fromkeys(map(canonical, each_path(paths))))

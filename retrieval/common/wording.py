@@ -81,6 +81,6 @@ def size(number: float) -> str:
     return f"{number:,.1f} TB"
 
 
-def get_extra(extra: str) -> str:
-    """The name alone is no install command: on PyPI it is not this project's."""
+def install_advice(extra: str) -> str:
+    """How to get an extra. The name alone is no install command: on PyPI it is not this project's."""
     return f"install retrieval[{extra}], as with pip install '.[{extra}]' in the project's folder"

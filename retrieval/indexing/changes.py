@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from retrieval.errors import ImageError, MissingExtraError
 from retrieval.images import BadPart, FileKind, kind_of_name
 from retrieval.indexing import moves
-from retrieval.indexing.containers import describe
+from retrieval.indexing.containers import describe_bad_part
 from retrieval.indexing.library import Library
 from retrieval.indexing.moves import Arrival, Change
 from retrieval.indexing.plan import SyncPlan
@@ -46,7 +46,7 @@ class SyncChanges:
         self._containers.append(path)
         for part in bad_parts:
             listed = self._report.skipped if isinstance(part.error, MissingExtraError) else self._report.damaged
-            listed.append(Problem(path, describe(part)))
+            listed.append(Problem(path, describe_bad_part(part)))
 
     def arrive(self, writer: Writer, arrivals: Sequence[Arrival]) -> list[Arrival]:
         """Give entries to the arrivals whose contents are stored. The others are returned."""

@@ -80,7 +80,7 @@ def index_parts(
                 is_named = is_begun = True
                 for after, prepared, thumbnail in good:
                     writer.add_part(slot, after, prepared.digest, prepared.extracted.fingerprint, thumbnail)
-                faults = (describe(part) for part in bad if not isinstance(part.error, MissingExtraError))
+                faults = (describe_bad_part(part) for part in bad if not isinstance(part.error, MissingExtraError))
                 damage = writer.content(slot).damage or next(faults, None)
                 if batch[-1] is None:
                     resume = {"readers": _installed_readers()} if is_waiting else {}
@@ -130,7 +130,7 @@ def _has_more(content: Content) -> bool:
     return not content.complete and (tried is None or not set(_installed_readers()) <= set(tried))
 
 
-def describe(part: BadPart) -> str:
+def describe_bad_part(part: BadPart) -> str:
     return f"{part.place}: {part.error}" if part.place else str(part.error)
 
 

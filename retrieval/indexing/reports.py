@@ -11,6 +11,10 @@ SyncProgress = Callable[[float, int], None]
 """The same, with fractions inside a long file."""
 
 
+def no_progress(done: float, total: int) -> None:
+    pass
+
+
 class Problem(NamedTuple):
     path: str
     reason: str

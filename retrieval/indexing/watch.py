@@ -14,7 +14,7 @@ from retrieval.common.paths import canonical, is_hidden, is_within, lineage, nea
 from retrieval.indexing.changes import Failures
 from retrieval.indexing.intake import Intake
 from retrieval.indexing.library import Library
-from retrieval.indexing.reports import SyncProgress, SyncReport
+from retrieval.indexing.reports import SyncProgress, SyncReport, no_progress
 from retrieval.indexing.rules import Excludes, kind_to_read
 from retrieval.indexing.sync import Watched, sync
 from retrieval.store import Store
@@ -158,7 +158,7 @@ class Passes:
         def take_new_pictures() -> None:
             """They must not wait for hours of video."""
             if self._listener.is_due():
-                between.append(self._sync(lambda *_: None, None))
+                between.append(self._sync(no_progress, None))
 
         report = self._sync(self._progress, take_new_pictures)
         for other in between:

@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 import retrieval
 from retrieval.common.arguments import as_count, checked
 from retrieval.common.parallel import count_workers
-from retrieval.common.paths import AnyPath, canonical, each_path
+from retrieval.common.paths import AnyPath, canonical_paths
 from retrieval.errors import ArgumentError, RetrievalError
 from retrieval.index import Index
 from retrieval.web.access import Access
@@ -64,7 +64,7 @@ def create_app(
     """
     access = Access(token or os.environ.get("RETRIEVAL_TOKEN") or None, allow_hosts, trust_network, allow_origins)
     threads, max_upload = count_workers(workers), as_count(max_upload, "max_upload")
-    followed = list(map(canonical, each_path([folders])))
+    followed = canonical_paths([folders])
     commits = bool(writable or allow_clean or followed)
     if not isinstance(index, Index):
         background = threads if followed else max(1, threads // 2)  # duplicates leave the other cores to searches

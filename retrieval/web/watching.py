@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from retrieval.common.wording import count, get_extra
+from retrieval.common.wording import count, install_advice
 from retrieval.errors import RetrievalError
 from retrieval.index import Index
 from retrieval.indexing.reports import SyncReport
@@ -46,7 +46,7 @@ class BackgroundWatch:
         """What keeps whole folders or kinds of file out of the index."""
         lines = [f"{folder} seems to be offline; its pictures stay in the index" for folder in self.report.offline]
         if videos := self.report.need_video:
-            lines.append(f"to index {count(videos, 'video')}, {get_extra('video')}")
+            lines.append(f"to index {count(videos, 'video')}, {install_advice('video')}")
         if waiting := self.report.in_cloud:
             lines.append(f"to index {count(waiting, 'online-only file')}, download them")
         return [f"indexing stopped, and will be tried again: {self._error}", *lines] if self._error else lines

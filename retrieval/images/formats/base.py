@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from retrieval.common.wording import get_extra
+from retrieval.common.wording import install_advice
 from retrieval.errors import ImageError, MissingExtraError, RetrievalError, TooLargeError
 from retrieval.images.orientation import UPRIGHT, Orientation, orientation_of
 
@@ -102,7 +102,7 @@ def needs_extra(format_name: str, extra: str = "formats") -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise MissingExtraError(f"{format_name} needs an extra: {get_extra(extra)}") from error
+        raise MissingExtraError(f"{format_name} needs an extra: {install_advice(extra)}") from error
 
 
 def cut_short(format_name: str | None) -> ImageError:
