@@ -112,6 +112,7 @@ def test_two_copies_are_flipped_in_place_marked_and_zoomed_together(visit, retou
     assert widths[1] == pytest.approx(2 * widths[0], rel=0.1)
     page.wait_for_url("**zoom=*")
     page.reload()
+    expect(page.locator("#panes img")).to_have_count(2)  # each picture's arrival replaces the mark
     assert mark.bounding_box()["width"] == pytest.approx(widths[1], abs=1)
     page.go_back()
     expect(page.locator("#review")).to_be_hidden()
