@@ -84,7 +84,8 @@ def walk(quantiser: Quantiser, points: np.ndarray, near: NearTrees, probes: int,
     out, size = np.empty((len(points), probes), np.uint32), near.trees.shape[1] + probes * depth + LANES
     queue = np.empty(size, np.int32), np.empty(size, np.float32), np.empty(size, np.int64)
     local = np.empty((near.trees.shape[1], quantiser.depth), np.float32)
-    _best_bins_first(points, tuple(near), quantiser[1:], depth, queue, local, out)
+    order = near.trees[:, 0].astype(np.uint16).argsort(kind="stable")  # a tree's axes then stay in the cache
+    _best_bins_first(points, order, tuple(near), quantiser[1:], depth, queue, local, out)
     return out
 
 
@@ -179,6 +180,7 @@ def _choose_trees(
 @kernel
 def _best_bins_first(
     points: np.ndarray,
+    order: np.ndarray,
     near: tuple[np.ndarray, ...],
     forest: tuple[np.ndarray, ...],
     depth: int,
@@ -192,7 +194,7 @@ def _best_bins_first(
     """
     (trees, tree_costs), (axes, node_axes, node_cuts, level_cuts), (keys, costs, branches) = near, forest, queue
     mask = _mask_for(len(keys))
-    for row in range(len(points)):
+    for row in order:
         for first in range(0, len(keys) - LANES + 1, LANES):
             write_vector(keys, first, read_vector(_ALL_SPENT, 0, LANES))
         count = trees.shape[1]

@@ -75,12 +75,17 @@ class QueryImage:
         return ["too_few_features"] if len(self.upright.frames) < FEW_FEATURES else []
 
     @cached_property
+    def _for_copies(self) -> QueryFeatures:
+        """They hide repetition from the classifier."""
+        return self.upright.only(self.upright.best_rows(FOR_COPIES))
+
+    @cached_property
     def mirrored(self) -> QueryFeatures:
-        return self.upright.best(FOR_COPIES).mirrored(self.extractor.model)
+        return self._for_copies.mirrored(self.extractor.model)
 
     @cached_property
     def inverted(self) -> QueryFeatures:
-        return self.upright.best(FOR_COPIES).inverted(self.extractor.model)
+        return self._for_copies.inverted(self.extractor.model)
 
     @cached_property
     def mirrored_inverted(self) -> QueryFeatures:

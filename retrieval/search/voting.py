@@ -48,20 +48,22 @@ def vote(scope: Scope, query: QueryFeatures, search: Pass, without: Collection[i
     dropped = min(max(CELL_BITS - bits, 0), quantiser.depth)
     depth = quantiser.depth - dropped
     probes = min(round(search.probes * (1 + search.growth * max(bits - USUAL_BITS, 0))), NEAR_TREES << depth)
-    query = query.best(min(search.voters, max(int(np.count_nonzero(query.repeats < COMMON)), FEWEST_VOTERS)))
+    voters = query.best_rows(min(search.voters, max(int(np.count_nonzero(query.repeats < COMMON)), FEWEST_VOTERS)))
+    voters = voters[query.trees[voters].argsort(kind="stable")]  # those of one tree read the same part of the tables
 
-    def neighbours(rows: slice) -> SketchNeighbours:
-        near = NearTrees(query.near_trees[rows], query.tree_costs[rows])
-        cells = walk(quantiser, query.vectors[rows], near, probes, depth)
+    def neighbours(rows: np.ndarray) -> SketchNeighbours:
+        near = NearTrees(query.near_trees.take(rows, 0), query.tree_costs.take(rows, 0))
+        cells = walk(quantiser, query.vectors.take(rows, 0), near, probes, depth)
         if query.cells is not None:  # a guessed descriptor can miss the cell that the true one is in
             own = query.cells[rows] >> dropped
             cells[:, -1] = np.where((cells == own[:, None]).any(1), cells[:, -1], own)
-        return corpus.nearest(query.sketches[rows], query.masks[rows], cells << dropped, 1 << dropped, allowed)
+        sketches, masks = query.sketches.take(rows, 0), query.masks.take(rows, 0)
+        return corpus.nearest(sketches, masks, cells << dropped, 1 << dropped, allowed)
 
-    count, threads = len(query.vectors), min(scope.threads, MOST_THREADS) if corpus.feature_total > LARGE_INDEX else 1
-    shares = [slice(count * i // threads, count * (i + 1) // threads) for i in range(threads)]
+    threads = min(scope.threads, MOST_THREADS) if corpus.feature_total > LARGE_INDEX else 1
+    shares = [voters[len(voters) * i // threads : len(voters) * (i + 1) // threads] for i in range(threads)]
     found = SketchNeighbours.joined(list(ordered_map(neighbours, shares, threads)))
-    return tally(found, query.weights, corpus.feature_counts)
+    return tally(found, query.weights[voters], corpus.feature_counts)
 
 
 @kernel

@@ -169,12 +169,13 @@ class QueryFeatures(ImageFeatures):
         frames, descriptors = self.frames * np.array([1, 1, 1, -1, -1], np.float32), self.descriptors.take(INVERSE, 1)
         return _encode(model, picture, frames, descriptors, self.repeats, self.placement, is_inverted=True)
 
-    def best(self, count: int) -> QueryFeatures:
-        """The `count` features whose votes are worth most. They hide repetition from the classifier."""
-        if len(self.frames) <= count:
-            return self
-        order = np.sort(-self.weights.view(np.int32).astype(np.int64) << 32 | np.arange(len(self.frames)))
-        return self.only(np.sort(order[:count] & 0xFFFFFFFF))
+    def best_rows(self, count: int) -> np.ndarray:
+        """Those of the `count` features whose votes are worth most, in order."""
+        rows = np.arange(len(self.frames))
+        if len(rows) <= count:
+            return rows
+        by_weight = np.sort(-self.weights.view(np.int32).astype(np.int64) << 32 | rows)  # faster than a stable argsort
+        return np.sort(by_weight[:count] & 0xFFFFFFFF)
 
     def only(self, rows: np.ndarray) -> QueryFeatures:
         arrays = {name: getattr(self, name) for name in (*_BY_FEATURE, "cells")}

@@ -60,11 +60,11 @@ def _average_squares(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
             px, py, qx, qy = a[y, x + 1, 0] - p, a[y + 1, x, 0] - p, b[y, x + 1, 0] - q, b[y + 1, x, 0] - q
             ours, theirs = px * px + py * py, qx * qx + qy * qy
             if ours + theirs >= 0:
-                square = np.uint32(y * GRID) // np.uint32(height) * GRID + np.uint32(x * GRID) // np.uint32(width)
+                at = np.uint32(y * GRID) // np.uint32(height) * GRID + np.uint32(x * GRID) // np.uint32(width)
                 luma = np.float32(1), p, q, p * p, q * q, p * q, ours, theirs, px * qx + py * qy
                 rest = a[y, x, 1], b[y, x, 1], a[y, x, 2], b[y, x, 2], np.float32(ours < 2), np.float32(theirs < 2)
                 for column, value in enumerate(luma + rest):
-                    out[square, column] += value
+                    out[at, column] += value
     for square in range(GRID**2):
         for column in range(LIGHT, FEATURES):
             out[square, column] /= max(out[square, AREA], np.float32(1))

@@ -9,7 +9,7 @@ import numpy as np
 
 from retrieval.extraction.fingerprint import TREES
 from retrieval.extraction.sketches import Sketch, hamming_in_lanes
-from retrieval.jit.kernels import kernel, subroutine
+from retrieval.jit.kernels import Number, kernel, subroutine
 from retrieval.jit.vectors import Vector, read_vector, write_vector
 
 LANES = 8
@@ -54,7 +54,7 @@ def list_packs(starts: np.ndarray, trees: np.ndarray, row: int, count: int, out:
 
     A loop over each tree's own one or two packs would mispredict.
     """
-    listed = 0
+    listed: Number = 0
     for k in range(count):
         pack, end = np.int64(starts[trees[row, k]]), np.int64(starts[trees[row, k] + 1])
         write_vector(out, listed, read_vector(_STEPS, 0, LANES) + pack)

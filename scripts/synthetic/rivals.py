@@ -38,7 +38,7 @@ def copies(photo, rng):
     def cropped(picture, least, most):
         extent = rng.uniform(least, most, 2) * picture.size
         low = rng.uniform(0, picture.size - extent)
-        return picture.crop((*low.astype(int), *(low + extent).astype(int)))
+        return picture.crop(tuple(np.r_[low, low + extent].astype(int).tolist()))
 
     original = opened(first := saved(photo))
     library = {

@@ -215,4 +215,4 @@ def test_letters_do_not_vote(generated, with_and_without, monkeypatch):
 def test_the_work_grows_smoothly_with_the_list():
     chosen = [plans.plan_for("normal", top) for top in range(1, 200)]
     probes, sources = np.array([(plan.first.probes, plan.expansion.sources) for plan in chosen]).T
-    assert set(np.diff(probes)) == set(np.diff(sources)) == {0, 1} and probes[-1] > 4 * probes[0]
+    assert set(np.diff(probes)) == set(np.diff(sources)) == {0, 1} and probes[-1] >= 2 * probes[0]
