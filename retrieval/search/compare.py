@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 from retrieval.common.arrays import as_points
 from retrieval.errors import ArgumentError
 from retrieval.extraction.extractor import shipped_extractor
+from retrieval.extraction.fingerprint import MAX_FEATURES
 from retrieval.geometry.transforms import grid_scaling, transform_points
 from retrieval.images import Source
 from retrieval.search.findings import Findings, ImageMatch
 from retrieval.search.hits import candidate_hit, identical_hit, verified_hit
 from retrieval.search.instances import find_instances
 from retrieval.search.options import check_effort
-from retrieval.search.pipeline import try_variants
+from retrieval.search.pipeline import Variant, try_variants
 from retrieval.search.plans import Pass, Plan, plan_for
 from retrieval.search.query_image import QueryImage
 from retrieval.search.results import Effort, Hit
@@ -75,9 +76,11 @@ def best_verdict(
         verdicts[match] = verdict
         return match
 
-    def search_with(query: QueryFeatures, _: Pass, found: Findings) -> Findings:
-        is_clear = found.is_sure and found.best[0].inliers > CLEARLY_UPRIGHT and not plan.exhaustive
-        if is_clear or (query.is_warped and found.is_lookalike(0)) or not (match := verify_with(query, 0)):
+    def search_with(variant: Variant, _: Pass, found: Findings) -> Findings:
+        if found.is_sure and found.best[0].inliers > CLEARLY_UPRIGHT and not plan.exhaustive:
+            return found
+        query = variant(MAX_FEATURES)
+        if (query.is_warped and found.is_lookalike(0)) or not (match := verify_with(query, 0)):
             return found
         return found.merged(Findings({0: match}))
 

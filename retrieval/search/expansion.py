@@ -40,7 +40,7 @@ def expand(
     scope: Scope, verifier: Verifier, query: QueryImage, found: Findings, plan: Plan, top: int, wanted: int
 ) -> Findings:
     """Let the best matches vote too, round by round, until there are `top`. A round ends at `wanted`."""
-    rounds, count, search = plan.expansion
+    rounds, count, near_misses, search = plan.expansion
     tiebreaks = scope.corpus.tiebreaks
     sources: list[ExpandedQuery] = []
     added, most = np.zeros((2, len(tiebreaks)), np.float32)
@@ -59,6 +59,8 @@ def expand(
     for _ in range(rounds):
         used = {source.slot for source in sources}
         fresh = [slot for slot in rank_matches(found, tiebreaks) if slot not in used and found.best[slot].is_novel]
+        if not (fresh or sources):  # a near miss proves nothing, but what it votes for may match the query
+            fresh = found.near_misses[:near_misses]
         if not fresh or len(found.matches) >= top:
             break
         for slot in fresh[:count]:

@@ -79,6 +79,12 @@ class Findings:
     def is_sure(self) -> bool:
         return any(match.is_sure for match in self.best.values())
 
+    @property
+    def near_misses(self) -> list[int]:
+        """The nearest first."""
+        slots = (slot for slot, match in self.best.items() if match.is_near_miss)
+        return sorted(slots, key=lambda slot: -self.best[slot].confidence)
+
     def is_lookalike(self, slot: int) -> bool:
         return slot in self.best and self.best[slot].is_lookalike
 

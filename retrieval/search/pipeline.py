@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from retrieval.extraction.fingerprint import MAX_FEATURES
 from retrieval.search.corpus import Corpus
 from retrieval.search.expansion import expand
 from retrieval.search.findings import Findings, ImageMatch
@@ -25,8 +27,11 @@ from retrieval.verification.features import ImageFeatures, QueryFeatures
 EXTRA_MATCHES = 10  # matches beyond `top` to look for: votes and verdicts do not order them quite alike
 CROWD = 24  # this many matches take up much of each feature's neighbours, so later votes leave them out
 FRONTAL_LOOKALIKES = 4  # so many images that align well show that the query is not slanted
+OUTVOTED = 2  # a sure match that an earlier pass gave this many times the votes is not verified again
 
-SearchWith = Callable[[QueryFeatures, Pass, Findings], Findings]
+Variant = Callable[[int], QueryFeatures]
+"""Gives at least so many of the best features of one variant of the query. Few are enough for most votes."""
+SearchWith = Callable[[Variant, Pass, Findings], Findings]
 """Adds to the findings what one variant of the query finds in one pass."""
 VerifyWith = Callable[[QueryFeatures, int], ImageMatch | None]
 
@@ -57,8 +62,8 @@ def find_matches(scope: Scope, query: QueryImage, plan: Plan, top: int) -> Findi
     """Verdicts on the likeliest images, with the best `top` matches among them."""
     verifier, wanted = Verifier(scope.corpus, query), top + EXTRA_MATCHES
 
-    def search_with(features: QueryFeatures, search: Pass, found: Findings) -> Findings:
-        return vote_and_verify(scope, verifier, features, search, StopRule(wanted, search.patience, plan.cliff), found)
+    def search_with(variant: Variant, search: Pass, found: Findings) -> Findings:
+        return vote_and_verify(scope, verifier, variant, search, StopRule(wanted, search.patience, plan.cliff), found)
 
     found = try_variants(query, plan, search_with, verifier.verify)
     found = without_common_pieces(verifier, found).merged(find_smooth_copies(scope, query.upright.picture, wanted))
@@ -66,12 +71,15 @@ def find_matches(scope: Scope, query: QueryImage, plan: Plan, top: int) -> Findi
 
 
 def vote_and_verify(
-    scope: Scope, verifier: Verifier, query: QueryFeatures, search: Pass, stop: StopRule, found: Findings
+    scope: Scope, verifier: Verifier, variant: Variant, search: Pass, stop: StopRule, found: Findings
 ) -> Findings:
     """One pass. If it finds a crowd, the vote is taken again without it, so that the crowd hides nothing."""
+    query = variant(search.voters)
 
     def verify_slot(slot: int) -> ImageMatch | None:
-        return None if query.is_warped and found.is_lookalike(slot) else verifier.verify(query, slot)
+        if (known := found.best.get(slot)) and known.is_sure and found.votes[slot] > OUTVOTED * votes[slot]:
+            return known
+        return None if query.is_warped and found.is_lookalike(slot) else verifier.verify(variant(MAX_FEATURES), slot)
 
     while stop.wanted > 0:
         votes = vote(scope, query, search, without=found.matches if len(found.matches) >= CROWD else ())
@@ -89,31 +97,36 @@ def try_variants(query: QueryImage, plan: Plan, search_with: SearchWith, verify_
     def goes_on() -> bool:
         return plan.exhaustive or not found.is_sure
 
-    found = search_with(query.upright, plan.first, Findings())
-    found = search_with(query.mirrored, plan.mirror, found)
+    found = search_with(_whole(query.upright), plan.first, Findings())
+    found = search_with(partial(query.variant, True, False), plan.mirror, found)
     if plan.negative:
-        found = search_with(query.inverted, plan.negative, found)
+        found = search_with(partial(query.variant, False, True), plan.negative, found)
     if plan.dark_part and (dark := next(query.dark_part(), None) if goes_on() else None):
-        found = search_with(dark, plan.tilted, found)
+        found = search_with(_whole(dark), plan.tilted, found)
     if plan.deeper and goes_on():
-        found = search_with(query.upright, plan.deeper, found)
+        found = search_with(_whole(query.upright), plan.deeper, found)
     for mirrored in (False, True):
         if plan.deeper_negative and goes_on():
-            found = search_with(query.variant(mirrored, inverted=True), plan.deeper_negative, found)
+            found = search_with(partial(query.variant, mirrored, True), plan.deeper_negative, found)
     is_frontal = plan.cliff and sum(match.is_lookalike for match in found.best.values()) >= FRONTAL_LOOKALIKES
     tilts = query.tilted(0 if is_frontal else plan.tilts)
     while goes_on() and (tilted := next(tilts, None)):
-        found = search_with(tilted, plan.tilted, found)
+        found = search_with(_whole(tilted), plan.tilted, found)
     if goes_on():
         found = found.merged(_retry_near_misses(query, found, plan.near_misses, verify_with))
     if plan.exhaustive:
         for closer in query.closer():
-            found = search_with(closer, plan.tilted, found)
+            found = search_with(_whole(closer), plan.tilted, found)
     return found
+
+
+def _whole(features: QueryFeatures) -> Variant:
+    return lambda _: features
 
 
 def _retry_near_misses(query: QueryImage, found: Findings, count: int, verify_with: VerifyWith) -> Findings:
     """Verify each again, with the query warped to the viewpoint that the rejected transform suggests."""
-    near = sorted(filter(lambda item: item[1].is_near_miss, found.best.items()), key=lambda item: -item[1].confidence)
-    tries = ((slot, warped) for slot, rejected in near[:count] for warped in query.rectified(rejected.shared))
+    tries = (
+        (slot, warped) for slot in found.near_misses[:count] for warped in query.rectified(found.best[slot].shared)
+    )
     return Findings({slot: match for slot, warped in tries if (match := verify_with(warped, slot))})

@@ -3,6 +3,7 @@
 from math import log
 from typing import NamedTuple
 
+from retrieval.extraction.fingerprint import MAX_FEATURES
 from retrieval.search.results import Effort
 
 SHORT_LIST, LONG_LIST = 10, 80  # between these values of `top`, the effort on weak matches grows
@@ -15,21 +16,22 @@ class Pass(NamedTuple):
     probes: int  # cells for each feature
     patience: float  # failures in a row that end the verification
     growth: float = 0  # more probes, as a share, for each doubling of a large index: smaller cells miss more
-    voters: int = 1 << 16  # the most features that vote
+    voters: int = MAX_FEATURES  # the most features that vote
     lead: float = 0  # an image is verified only if it has this many times the votes of chance
 
 
 class Expansion(NamedTuple):
     rounds: int
     sources: int  # matches whose features vote, in each round
+    near_misses: int  # that vote in their place, if there is none
     search: Pass
 
 
 class Plan(NamedTuple):
     first: Pass
     mirror: Pass
-    negative: Pass | None = Pass(2, 0.25, voters=400, lead=3)
-    expansion: Expansion = Expansion(0, 0, Pass(0, 0))
+    negative: Pass | None = Pass(2, 0.25, voters=250, lead=3)
+    expansion: Expansion = Expansion(0, 0, 0, Pass(0, 0))
     # These are for a query that has no sure answer yet:
     deeper: Pass | None = None
     deeper_negative: Pass | None = None  # and its mirror image
@@ -41,10 +43,10 @@ class Plan(NamedTuple):
     exhaustive: bool = False  # try every variant of the query, also after a sure answer
 
 
-_FAST = Plan(first=Pass(5, 1.5), mirror=Pass(2, 0.25))
+_FAST = Plan(first=Pass(4, 1.5), mirror=Pass(2, 0.25, voters=400))
 _NORMAL = _FAST._replace(
-    expansion=Expansion(rounds=2, sources=1, search=Pass(4, 2, voters=600)),
-    deeper=Pass(14, 4, GROWTH),
+    expansion=Expansion(rounds=2, sources=1, near_misses=0, search=Pass(3, 2, voters=500)),
+    deeper=Pass(10, 8, GROWTH),
     deeper_negative=Pass(3, 0.5, lead=2),
     dark_part=True,
     tilts=2,
@@ -52,15 +54,15 @@ _NORMAL = _FAST._replace(
 )
 _LONG = _NORMAL._replace(
     first=Pass(10, 6, GROWTH),
-    mirror=Pass(3, 1),
-    deeper=Pass(24, 6, GROWTH),
-    expansion=Expansion(rounds=5, sources=12, search=Pass(10, 12, GROWTH, voters=800)),
+    mirror=Pass(3, 1, voters=800),
+    deeper=Pass(20, 16, GROWTH),
+    expansion=Expansion(rounds=5, sources=12, near_misses=2, search=Pass(10, 12, GROWTH, voters=800)),
     cliff=0,
 )
 _THOROUGH = Plan(
     first=Pass(48, 30, GROWTH),
     mirror=Pass(16, 6),
-    expansion=Expansion(rounds=6, sources=16, search=Pass(16, 30, voters=2000)),
+    expansion=Expansion(rounds=6, sources=16, near_misses=2, search=Pass(16, 30, voters=2000)),
     deeper_negative=Pass(16, 6),
     dark_part=True,
     tilts=10,
@@ -86,11 +88,11 @@ def plan_for(effort: Effort, top: int = 1) -> Plan:
         return Pass(round(probes), patience, growth, round(voters), lead)
 
     short, long = _NORMAL.expansion, _LONG.expansion
-    rounds, sources = map(round, map(between, short[:2], long[:2]))
+    rounds, sources, near_misses = map(round, map(between, short[:3], long[:3]))
     return _NORMAL._replace(
         first=pass_between(_NORMAL.first, _LONG.first),
         mirror=pass_between(_NORMAL.mirror, _LONG.mirror),
-        expansion=Expansion(rounds, sources, pass_between(short.search, long.search)),
+        expansion=Expansion(rounds, sources, near_misses, pass_between(short.search, long.search)),
         deeper=_NORMAL.deeper and _LONG.deeper and pass_between(_NORMAL.deeper, _LONG.deeper),
         cliff=between(_NORMAL.cliff, _LONG.cliff),
     )

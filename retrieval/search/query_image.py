@@ -46,6 +46,7 @@ class QueryImage:
     pixels: Pixels | None = None
     place: Place | None = None
     _cuts: dict[Window, QueryImage] = field(default_factory=dict, init=False)
+    _variants: dict[tuple[bool, bool, int], QueryFeatures] = field(default_factory=dict, init=False)
 
     @staticmethod
     def read(
@@ -74,28 +75,13 @@ class QueryImage:
     def warnings(self) -> list[str]:
         return ["too_few_features"] if len(self.upright.frames) < FEW_FEATURES else []
 
-    @cached_property
-    def _for_copies(self) -> QueryFeatures:
-        """They hide repetition from the classifier."""
-        return self.upright.only(self.upright.best_rows(FOR_COPIES))
-
-    @cached_property
-    def mirrored(self) -> QueryFeatures:
-        return self._for_copies.mirrored(self.extractor.model)
-
-    @cached_property
-    def inverted(self) -> QueryFeatures:
-        return self._for_copies.inverted(self.extractor.model)
-
-    @cached_property
-    def mirrored_inverted(self) -> QueryFeatures:
-        return self.mirrored.inverted(self.extractor.model)
-
-    def variant(self, mirrored: bool, inverted: bool = False) -> QueryFeatures:
-        """The placement of each is its own inverse."""
-        if inverted:
-            return self.mirrored_inverted if mirrored else self.inverted
-        return self.mirrored if mirrored else self.upright
+    def variant(self, mirrored: bool, inverted: bool = False, count: int = FOR_COPIES) -> QueryFeatures:
+        """The placement of each is its own inverse. Unless it is the upright one, it has the best `count` features."""
+        key = mirrored, inverted, min(count, FOR_COPIES)
+        if (mirrored or inverted) and key not in self._variants:
+            best = self.upright.only(self.upright.best_rows(key[2]))
+            self._variants[key] = best.flipped(self.extractor.model, mirrored, inverted)
+        return self._variants.get(key, self.upright)
 
     @cached_property
     def grey(self) -> np.ndarray:

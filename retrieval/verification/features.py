@@ -158,16 +158,17 @@ class QueryFeatures(ImageFeatures):
         guessed = _encode(model, picture, part.frames, descriptors, _UNCOUNTED, np.eye(3))
         return _with_repeats(replace(guessed, sketches=part.sketches, trees=part.trees, cells=cells))
 
-    def mirrored(self, model: IndexModel) -> QueryFeatures:
-        frames, descriptors = self.frames * np.array([-1, 1, 1, -1, 1], np.float32), self.descriptors.take(MIRROR, 1)
-        placement = np.diag([-1.0, 1, 1]) @ self.placement
-        return _encode(model, self.picture, frames, descriptors, self.repeats, placement, self.is_inverted)
-
-    def inverted(self, model: IndexModel) -> QueryFeatures:
-        """Those of the negative. Its colours are left out: they may have been inverted, kept or dropped."""
-        picture = replace(self.picture, luma=255 - self.picture.luma, chroma=np.full_like(self.picture.chroma, 128))
-        frames, descriptors = self.frames * np.array([1, 1, 1, -1, -1], np.float32), self.descriptors.take(INVERSE, 1)
-        return _encode(model, picture, frames, descriptors, self.repeats, self.placement, is_inverted=True)
+    def flipped(self, model: IndexModel, mirrored: bool, inverted: bool) -> QueryFeatures:
+        """Those of the mirror image, of the negative, or of both."""
+        picture, frames, bins, placement = self.picture, self.frames.copy(), np.arange(len(MIRROR)), self.placement
+        if mirrored:
+            frames[:, [X, COS]] *= -1
+            bins, placement = bins[MIRROR], np.diag([-1.0, 1, 1]) @ placement
+        if inverted:  # its colours are left out: they may have been inverted, kept or dropped
+            frames[:, COS:] *= -1
+            bins = bins[INVERSE]
+            picture = replace(picture, luma=255 - picture.luma, chroma=np.full_like(picture.chroma, 128))
+        return _encode(model, picture, frames, self.descriptors.take(bins, 1), self.repeats, placement, inverted)
 
     def best_rows(self, count: int) -> np.ndarray:
         """Those of the `count` features whose votes are worth most, in order."""

@@ -124,7 +124,7 @@ def _examples(snapshot: Snapshot, trial: Trial, slot: int, allowed: np.ndarray) 
         descriptors = descriptors.take(MIRROR, axis=1)
     upright = QueryFeatures.fresh(extractor.model, asked, Features(frames, descriptors / np.float32(255)), np.eye(3))
     image, scope = QueryImage(extractor, upright, (0, 0)), Scope(snapshot, extractor.model, allowed)
-    for query, probes, strangers in (image.upright, 10, STRANGERS), (image.mirrored, 3, 2):
+    for query, probes, strangers in (image.upright, 10, STRANGERS), (image.variant(mirrored=True), 3, 2):
         leaders = most_voted(vote(scope, query, Pass(probes, 0)), snapshot.tiebreaks, 5 * strangers)
         for other in leaders[:strangers]:
             if other != slot:
