@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from retrieval.cli.progress import announce_compiling
+from retrieval.cli.compiling import attend_compiling
 from retrieval.common.paths import AnyPath
 from retrieval.common.wording import quoted
 from retrieval.errors import ArgumentError, MissingIndexError
@@ -22,9 +22,8 @@ DEFAULT_INDEX = Path("index_data")
 INDEX_VARIABLE = "RETRIEVAL_INDEX"
 
 
-def _unless_quiet(context: typer.Context, quiet: bool) -> bool:
-    if not quiet:
-        context.with_resource(announce_compiling())
+def _attend(context: typer.Context, quiet: bool) -> bool:
+    context.with_resource(attend_compiling(quiet, lambda: context.params.get("workers")))
     return quiet
 
 
@@ -47,7 +46,9 @@ Workers = Annotated[
 ]
 EffortLevel = Annotated[Effort, typer.Option(help="How hard to look for other viewpoints.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as lines of JSON.")]
-Quiet = Annotated[bool, typer.Option("--quiet", "-q", callback=_unless_quiet, help="Print only results and problems.")]
+Quiet = Annotated[
+    bool, typer.Option("--quiet", "-q", callback=_attend, help="Print only results and problems.")
+]
 Html = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Also write a report with pictures.")]
 Under = Annotated[Path | None, typer.Option("--under", metavar="DIR", help="Only images in or below this folder.")]
 Where = Annotated[

@@ -3,8 +3,6 @@
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
@@ -15,7 +13,6 @@ if TYPE_CHECKING:
 
 PATIENCE_SECONDS = 0.5  # a quicker run shows no bar, and so does not import rich
 LINE_SECONDS = 5.0  # between the lines that stand in for the bar in a log
-COMPILING = "Compiling kernels for this processor, which can take half a minute. Each is compiled once and cached."
 
 
 class Bar:
@@ -70,35 +67,3 @@ class Bar:
         display.add_task(self._title, completed=int(self._counts[0]), total=self._counts[1], status=self._status())
         display.start()
         self._display = display
-
-
-@contextmanager
-def announce_compiling() -> Iterator[None]:
-    """Say so, once, if numba compiles. A thread waits for the command to load numba, since many never need to."""
-    finished = threading.Event()
-
-    def watch() -> None:
-        while not hasattr(event := sys.modules.get("numba.core.event"), "install_listener"):
-            if finished.wait(PATIENCE_SECONDS):
-                return
-        assert event is not None
-
-        class Announcer(event.Listener):  # type: ignore[name-defined]
-            said = False
-
-            def on_start(self, _: object) -> None:
-                if not self.said:
-                    self.said = True
-                    warn(COMPILING)
-
-            def on_end(self, _: object) -> None:
-                pass
-
-        with event.install_listener("numba:compile", Announcer()):
-            finished.wait()
-
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        yield
-    finally:
-        finished.set()

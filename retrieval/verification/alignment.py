@@ -118,7 +118,7 @@ def _best_hypothesis(
         count = _near_seed(columns[0], columns[1], seed, unit, marks)
         if count < FEWEST or count < 0.6 * record:
             continue
-        record, count, tolerance = max(record, count), 0, FIRST_TOLERANCE
+        record, count, tolerance = max(record, count), np.int64(0), FIRST_TOLERANCE
         for i in range(len(marks)):
             trial[count] = i
             count += marks[i]

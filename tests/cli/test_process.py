@@ -4,17 +4,20 @@ import subprocess
 import sys
 import time
 
+import numba
+import psutil
 import pytest
+from numba.core import event
 
-from retrieval.cli import progress
+from retrieval.cli import compiling, progress
 from tests.scenes import fill, jpeg, write
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and limits")
 
 COMPILE_SOMETHING = """
 import time, numba
-from retrieval.cli.progress import announce_compiling
-with announce_compiling():
+from retrieval.cli.compiling import attend_compiling
+with attend_compiling(False, lambda: 1):
     time.sleep(0.2)
     numba.njit(lambda: 1)(), numba.njit(lambda: 2)()
 """
@@ -50,7 +53,23 @@ def test_light_commands_load_nothing_heavy(retrieve, index, photos, call):
 
 
 def test_compiling_is_announced_once(retrieve):
-    assert retrieve(python=("-c", COMPILE_SOMETHING)).err.splitlines() == [progress.COMPILING]
+    assert retrieve(python=("-c", COMPILE_SOMETHING)).err.splitlines() == [compiling.COMPILING]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_second_process_compiles_verification_and_ends_with_the_command(tmp_path, monkeypatch, workers):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    others = set(psutil.Process().children())
+    with compiling.attend_compiling(True, lambda: workers):
+        while not event._registered["numba:compile"]:
+            time.sleep(0.01)
+        numba.njit(lambda: 1)()
+        helpers = set(psutil.Process().children()) - others
+        assert len(helpers) == workers - 1
+        while any(h.status() != psutil.STATUS_ZOMBIE for h in helpers) and not any(tmp_path.rglob("packs.*.nbc")):
+            time.sleep(0.1)
+    assert not any(helper.is_running() for helper in helpers)
+    assert any(tmp_path.rglob("packs.*.nbc")) == (workers > 1)
 
 
 def test_a_log_gets_lines_with_rate_and_time_left(monkeypatch, capsys):
