@@ -46,9 +46,7 @@ Workers = Annotated[
 ]
 EffortLevel = Annotated[Effort, typer.Option(help="How hard to look for other viewpoints.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as lines of JSON.")]
-Quiet = Annotated[
-    bool, typer.Option("--quiet", "-q", callback=_attend, help="Print only results and problems.")
-]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", callback=_attend, help="Print only results and problems.")]
 Html = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Also write a report with pictures.")]
 Under = Annotated[Path | None, typer.Option("--under", metavar="DIR", help="Only images in or below this folder.")]
 Where = Annotated[

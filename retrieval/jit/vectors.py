@@ -153,13 +153,6 @@ def evens_and_odds(_: Any, values: Any) -> Any:
 
 
 @intrinsic
-def interleaved(_: Any, evens: Any, odds: Any) -> Any:
-    both = _VectorType(evens.item, 2 * evens.width)
-    picks = ir.VectorType(ir.IntType(32), both.width)([k // 2 + k % 2 * evens.width for k in range(both.width)])
-    return both(evens, odds), lambda _, builder, __, args: builder.shuffle_vector(*args, picks)
-
-
-@intrinsic
 def converted(_: Any, values: Any, kind: Any) -> Any:
     """float32 as `np.int32`, rounded towards zero, or int32 as `np.float32` or `np.uint8`."""
     vector = _VectorType(kind.dtype, values.width)

@@ -53,9 +53,9 @@ _NORMAL = _FAST._replace(
     near_misses=2,
 )
 _LONG = _NORMAL._replace(
-    first=Pass(10, 6, GROWTH),
+    first=Pass(14, 6, GROWTH),
     mirror=Pass(3, 1, voters=800),
-    deeper=Pass(20, 16, GROWTH),
+    deeper=Pass(24, 16, GROWTH),
     expansion=Expansion(rounds=5, sources=12, near_misses=2, search=Pass(10, 12, GROWTH, voters=800)),
     cliff=0,
 )
