@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
+from retrieval.duplicates.coefficients import in_steps
 from retrieval.duplicates.inventory import Encoding
 
 BLOCK = 16  # pixels: JPEG compresses a patch that starts on this grid as it does the whole picture
@@ -19,7 +20,6 @@ STAND_IN_QUALITIES = (30, 40, 55, 70, 80, 87, 92)
 EARLIER_QUALITIES = range(50, 97)
 SAMPLE_PIXELS = 200_000  # on which a JPEG's size is measured
 JPEG_HEADER_BYTES = 620
-_DCT = cv2.dct(np.eye(8), flags=cv2.DCT_ROWS).T
 
 Compressor = Callable[[np.ndarray], np.ndarray]
 
@@ -43,13 +43,6 @@ def through_jpeg(pixels: np.ndarray, **options: Any) -> np.ndarray:
     """The opacity passes unchanged."""
     colour = np.asarray(Image.open(_jpeg(pixels, **options)))
     return colour if pixels.shape[2] == 3 else np.dstack([colour, pixels[..., 3]])
-
-
-def in_steps(luma: np.ndarray, table: list[int]) -> np.ndarray:
-    """The JPEG coefficients of each whole block, in steps of the quantisation table."""
-    rows, columns = luma.shape[0] // 8, luma.shape[1] // 8
-    blocks = luma[: 8 * rows, : 8 * columns].reshape(rows, 8, columns, 8).swapaxes(1, 2)
-    return (_DCT @ (blocks - 128) @ _DCT.T).reshape(-1, 64) / np.maximum(table, 1)
 
 
 def earlier_quality(sources: list[np.ndarray], copy: np.ndarray, encoding: Encoding) -> int | None:

@@ -12,35 +12,28 @@ from typing import NamedTuple, cast
 import cv2
 import numpy as np
 
-from retrieval.duplicates.compressors import BLOCK, OFF_GRID, compressor, earlier_quality, in_steps, through_jpeg
+from retrieval.duplicates.coefficients import Coefficients
+from retrieval.duplicates.compressors import BLOCK, OFF_GRID, compressor, earlier_quality, through_jpeg
 from retrieval.duplicates.inventory import Encoding
+from retrieval.duplicates.planes import NOISE_SLACK, ROUNDING, Errors, Planes, luma, measure
 from retrieval.duplicates.resizers import Bounds, Resizer, cut, rarer_resizers, usual_resizers
 from retrieval.images.orientation import ORIENTATIONS, UPRIGHT
 from retrieval.verification.differences import Difference
-from retrieval.verification.pixels import LUMA_AND_CHROMA
 
 PATCH = 96  # pixels on a side, on which resampling filters are tried
 STRIP_PIXELS = 500_000  # compared at a time, which bounds memory and ends a failing comparison early
-# Levels of luma that rounding, other decoders and chance may add at a half, a quarter and an eighth of the resolution.
-# A faint pencil line gives over 10 and 5 at the first two. Chroma, which codecs keep coarsely, gets twice as much.
-FLOORS = (2.5, 1.7, 1.3)
-ROUNDING = 0.8  # levels, in the mean over a whole picture
 OTHER_MEAN = 8  # levels between two pictures' mean colours, past which nothing need be simulated
-SATURATION = 0.05  # the share of its chroma that a copy may gain or lose
 FULL_CONTRAST = 32  # levels. A lossless picture with less, such as a mask of labels, gets lower floors
-NOISE_SLACK = 1.35  # the real error over the simulated one, in the whole picture: other encoders, an earlier generation
-STAND_IN_SLACK = 0.95  # the same for WebP, AVIF and HEIC, whose true copies give 0.2 to 0.85
-LOCAL_SLACK = 2.2  # the same in one place, where chance counts for more
+STAND_IN_SLACK = 0.95  # as NOISE_SLACK, for WebP, AVIF and HEIC, whose true copies give 0.2 to 0.85
 RESAMPLING = 0.25  # of the fine detail: the most that a filter which is not listed here may change
 SAME_DETAIL, RESIZED_DETAIL = (0.88, 1.1), (0.65, 1.15)  # the copy's fine detail over the simulated copy's
 OWN_NOISE = 0.25  # the share of a residual that is the copy's own fine detail; two shots' noise gives about 0.45
 EXACT, CLOSE = 0.2, 0.85  # the largest misfit with the same encoder, and with another. Unrelated noise gives 1 or more
 SAME_MISFIT = 0.03
-THRIFT = 1.2  # the real error over the simulated one, with an encoder that rounds towards zero
-OVERSHOOT, STRAY = 0.6, 0.005  # steps of quantisation, and the share of coefficients past that. Denoising gives 0.02
 OTHER_FILTER = 0.7  # a misfit. Two exports of one master by the same filter give about 0.55
 NEARLY = 3.0  # levels at an eighth of the resolution. No resizer or generation explains more
 OWN_LOSS = 0.5  # of the simulated error. A file that errs by much less than its size leads to expect may be the source
+FEWER_BYTES = 0.85  # two shots at one setting differ in size by a few per cent, so only this share shows a coarser one
 GHOST = 0.85  # compressing on the copy's grid of blocks loses less than this share of what it does off that grid
 
 
@@ -49,23 +42,6 @@ class DecodedFile(NamedTuple):
 
     pixels: np.ndarray  # (h, w, 3) uint8, upright and in sRGB; (h, w, 4) if any is transparent
     encoding: Encoding
-
-
-class Errors(NamedTuple):
-    """Root mean squares of luma, in levels."""
-
-    real: float  # the copy, less the resized source
-    simulated: float  # the simulated copy, less the resized source
-    missed: float  # the copy, less the simulated copy
-    detail: float  # the resized source's fine detail
-    real_detail: float
-    simulated_detail: float
-    own: float  # the root of the product of the real error and the copy's fine detail, or 0 if that is negative
-
-    @property
-    def misfit(self) -> float:
-        """0 if the simulation is exact, and about 1 if it only errs as much as the real thing did."""
-        return self.missed / (self.real + 0.05)
 
 
 def first_difference(source: DecodedFile, copy: DecodedFile) -> Difference | None:
@@ -109,11 +85,11 @@ def _hides_more(copy: DecodedFile, source: DecodedFile) -> bool:
 def _is_made_from(backward: "_Simulation", forward: "_Simulation") -> bool:
     """An enlargement, or a copy at a higher quality, explains its own source too, but less exactly."""
     there, back = forward.on_patch, backward.on_patch
-    if forward.has_earlier_generation:
+    if forward.earlier_quality:
         return back.misfit < CLOSE
     if not forward.is_resized and backward.encoding.codec == "lossy":
         if forward.encoding.codec == "lossy":  # neither way can be simulated exactly
-            is_smaller = forward.encoding.coded_bytes < backward.encoding.coded_bytes
+            is_smaller = forward.encoding.coded_bytes < FEWER_BYTES * backward.encoding.coded_bytes
             return not (is_smaller and there.real > OWN_LOSS * there.simulated)
         return forward.has_ghost()
     if back.misfit < min(CLOSE, there.misfit - (0 if forward.is_resized else SAME_MISFIT)):
@@ -135,10 +111,12 @@ class _Simulation:
         self.source, self.copy = (_as_stored(side.pixels, copy.encoding.orientation) for side in (source, copy))
         self.is_resized = self.source.shape != self.copy.shape
         self._is_known, self._is_source_known = (side.encoding.codec != "lossy" for side in (copy, source))
+        is_on_grid = source.encoding.orientation == copy.encoding.orientation
+        self._source_table = source.encoding.tables[0] if source.encoding.tables and is_on_grid else None
         self._patch = _busiest(self.copy)
         self._compress, self._resize = compressor(self.copy, self.encoding), cast(Resizer, partial(cut, self.source))
         self._fit_usual_resizer()
-        self.has_earlier_generation = False
+        self.earlier_quality: int | None = None  # of a JPEG between the source and the copy
         self.on_patch = self._measure_patch()
 
     @property
@@ -148,9 +126,7 @@ class _Simulation:
 
     def refine(self) -> bool:
         """Try the rarer resizers, and a JPEG in between. That is slow, so it is for when the plain way has failed."""
-        resized, _, copy = self._planes(self._patch)
-        coarse = cv2.pyrDown(cv2.pyrDown(_halved_difference(copy, resized)))
-        if self.on_patch.misfit < EXACT or np.square(coarse).mean() > NEARLY**2:
+        if self.on_patch.misfit < EXACT or self._planes(self._patch).coarse_error() > NEARLY:
             return False
         before = self.on_patch
         if self._is_known:
@@ -166,13 +142,13 @@ class _Simulation:
         resize, last, resizers = self._resize, self._compress, [self._resize]
         if self.is_resized:  # the earlier loss makes a softer filter seem to fit best
             resizers.append(next(usual_resizers(self.source, *self.copy.shape[1::-1])))
-        starts = [_luma(start(self._patch)) for start in resizers]
-        if not (quality := earlier_quality(starts, _luma(cut(self.copy, self._patch)), self.encoding)):
+        starts = [luma(start(self._patch)) for start in resizers]
+        if not (quality := earlier_quality(starts, luma(cut(self.copy, self._patch)), self.encoding)):
             return
         self._compress = lambda pixels: last(through_jpeg(pixels, quality=quality))
         self._fit_usual_resizer()
         if (errors := self._measure_patch()).misfit < EXACT:
-            self.on_patch, self.has_earlier_generation = errors, True
+            self.on_patch, self.earlier_quality = errors, quality
         else:
             self._resize, self._compress = resize, last
 
@@ -181,7 +157,7 @@ class _Simulation:
             self._resize = self._best_resizer(usual_resizers(self.source, *self.copy.shape[1::-1]))
 
     def _measure_patch(self) -> Errors:
-        return _measure([_sums(*self._planes(self._patch))])
+        return measure([self._planes(self._patch).sums()])
 
     def unexplained(self) -> Difference | None:
         (rows, columns), patch, sums = self.copy.shape[:2], self.on_patch, []
@@ -195,20 +171,34 @@ class _Simulation:
         step = max(STRIP_PIXELS // columns // BLOCK, 4) * BLOCK
         for top in range(0, rows, step):
             planes = self._planes((0, max(top - BLOCK, 0), columns, min(top + step + BLOCK, rows)))
-            if difference := _local_difference(*planes, strictness, resampling, is_exact):
+            if np.array_equal(planes.simulated, planes.copy):
+                continue
+            if difference := planes.local_difference(strictness, resampling, is_exact):
                 return difference
-            sums.append(_sums(*planes))
-        return self._overall_difference(_measure(sums), strictness * ROUNDING / 2)
+            if self._is_edited(planes) or planes.has_other_noise():
+                return "content"
+            sums.append(planes.sums())
+        return self._overall_difference(measure(sums), strictness * ROUNDING / 2) if sums else None
 
     def _is_thrifty(self) -> bool:
-        """Encoders such as FFmpeg's round towards zero, so none of their coefficients outgrows its source's."""
-        if not self.encoding.tables or self.on_patch.real > THRIFT * self.on_patch.simulated:
+        """Whether the copy's encoder rounds towards zero, which the simulation does not."""
+        coefficients = self._coefficients(self._planes(self._patch))
+        return coefficients is not None and coefficients.round_towards_zero()
+
+    def _is_edited(self, planes: Planes) -> bool:
+        if (coefficients := self._coefficients(planes)) is None:
             return False
-        ours, theirs = (
-            in_steps(_luma(cut(side, self._patch)), self.encoding.tables[0]) for side in (self.source, self.copy)
-        )
-        theirs = np.rint(theirs)
-        return bool(np.count_nonzero((theirs - ours) * np.sign(theirs) > OVERSHOOT) < STRAY * np.count_nonzero(theirs))
+        source_table = None if self.earlier_quality else self._source_table
+        return not (coefficients.round_to_nearest(source_table) or coefficients.round_towards_zero())
+
+    def _coefficients(self, planes: Planes) -> Coefficients | None:
+        """Only for a JPEG of the source's size is it known what its encoder was given."""
+        if self.is_resized or not self.encoding.tables:
+            return None
+        given, simulated, copy = planes.lumas
+        if self.earlier_quality:
+            given = luma(through_jpeg(planes.resized, quality=self.earlier_quality))
+        return Coefficients(given, simulated, copy, self.encoding.tables[0])
 
     def is_identical(self) -> bool:
         return np.array_equal(self._compress(self.source), self.copy)
@@ -218,7 +208,7 @@ class _Simulation:
         if self.encoding.codec != "jpeg" or min((on_grid := self._resize(self._patch)).shape[:2]) <= BLOCK:
             return False
         parts = on_grid[:-OFF_GRID, :-OFF_GRID], on_grid[OFF_GRID:, OFF_GRID:]
-        on, off = (cv2.norm(_luma(self._compress(part)), _luma(part)) for part in parts)
+        on, off = (cv2.norm(luma(self._compress(part)), luma(part)) for part in parts)
         return on < GHOST * off
 
     def _overall_difference(self, errors: Errors, rounding: float) -> Difference | None:
@@ -241,16 +231,15 @@ class _Simulation:
         best, least = self._resize, np.inf
         for resize in resizers:
             made = self._compress(resize(self._patch)) if self._is_known else resize(self._patch)
-            if (error := cv2.norm(_luma(made), _luma(cut(self.copy, self._patch)))) < least:
+            if (error := cv2.norm(luma(made), luma(cut(self.copy, self._patch)))) < least:
                 best, least = resize, error
             if not least:
                 break
         return best
 
-    def _planes(self, bounds: Bounds) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The resized source, the simulated copy and the copy."""
+    def _planes(self, bounds: Bounds) -> Planes:
         resized = self._resize(bounds)
-        return resized, self._compress(resized), cut(self.copy, bounds)
+        return Planes(resized, self._compress(resized), cut(self.copy, bounds))
 
 
 def _on_grey(pixels: np.ndarray) -> np.ndarray:
@@ -276,67 +265,3 @@ def _busiest(pixels: np.ndarray) -> Bounds:
     on_grid = edges[:: BLOCK // 4, :: BLOCK // 4]
     top, left = (BLOCK * int(place) for place in np.unravel_index(on_grid.argmax(), on_grid.shape))
     return left, top, min(left + PATCH, pixels.shape[1]), min(top + PATCH, pixels.shape[0])
-
-
-def _halved_difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """As float32 luma, chroma and opacity."""
-    weights = np.eye(first.shape[2])
-    weights[:3, :3] = LUMA_AND_CHROMA
-    return cv2.transform(cv2.pyrDown(cv2.subtract(first, second, dtype=cv2.CV_32F)), weights)
-
-
-def _fine(luma: np.ndarray) -> np.ndarray:
-    return luma - cv2.blur(luma, (3, 3))
-
-
-def _luma(pixels: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
-
-
-def _sums(resized: np.ndarray, simulated: np.ndarray, copy: np.ndarray) -> list[float]:
-    """The number of pixels, then the sums of squares behind Errors."""
-    resized, simulated, copy = lumas = [_luma(side) for side in (resized, simulated, copy)]
-    source_detail, simulated_detail, detail = map(_fine, lumas)
-    real = copy - resized
-    squared = real, simulated - resized, copy - simulated, source_detail, detail, simulated_detail
-    return [copy.size, *(cv2.norm(plane, cv2.NORM_L2SQR) for plane in squared), float(np.vdot(real, detail))]
-
-
-def _measure(sums: list[list[float]]) -> Errors:
-    pixels, *totals = np.sum(sums, axis=0).tolist()
-    return Errors(*(max(total / pixels, 0) ** 0.5 for total in totals))
-
-
-def _local_difference(
-    resized: np.ndarray, simulated: np.ndarray, copy: np.ndarray, strictness: float, resampling: float, is_exact: bool
-) -> Difference | None:
-    """At each scale, the residual in each place must be within the simulated error near it."""
-    residual = _halved_difference(copy, simulated if is_exact else resized)
-    error, channels = _halved_difference(simulated, resized), np.array([1, 2, 2, 1][: copy.shape[2]], np.float32)
-    detail = np.square(_fine(_luma(resized)) * np.float32(2 * resampling))
-    for scale, floor in enumerate(FLOORS):
-        if scale:
-            residual, error = cv2.pyrDown(residual), cv2.pyrDown(error)
-        detail, floors = cv2.pyrDown(detail) / np.float32(4), channels * np.float32(floor * strictness)
-        found = cv2.blur(residual * residual, (2, 2))
-        if found.max() <= floors.min() ** 2:
-            continue
-        allowed = cv2.blur(error * error, (3, 3)) * np.float32(1 if is_exact else LOCAL_SLACK**2) + detail[..., None]
-        bound = cv2.sqrt(cv2.dilate(abs(allowed), np.ones((5, 5), np.uint8))) + floors
-        if (found > bound * bound + np.float32(1e-3)).any():
-            return "content"
-    # Errors that are unrelated to the picture cancel over an area; a change of exposure or colour does not.
-    found, expected = (np.sqrt(np.square(plane).mean((0, 1))) for plane in (residual, error))
-    if (found > NOISE_SLACK * expected + channels * ROUNDING * strictness + 0.03).any():
-        return "tone"
-    return "tone" if _has_other_saturation(resized, residual) else None
-
-
-def _has_other_saturation(resized: np.ndarray, residual: np.ndarray) -> bool:
-    """Whether a coarse residual grows with the picture's own chroma. It can be far smaller than a codec's errors."""
-    coarse = cv2.resize(resized, residual.shape[1::-1], interpolation=cv2.INTER_AREA)[..., :3].reshape(-1, 3)
-    chroma = (coarse - coarse.mean(0)) @ LUMA_AND_CHROMA[1:].T
-    spread = float(np.square(chroma).mean()) ** 0.5
-    along = float((chroma * residual[..., 1:3].reshape(-1, 2)).mean()) / (spread + 1e-6)
-    rounding = ROUNDING / (8 if along > 0 else 2)  # codecs drain faint colours, and do not add to them
-    return abs(along) > SATURATION * spread + rounding

@@ -136,6 +136,18 @@ def enlarged(photo, rng):
     return original, saved(ImageOps.scale(opened(original), zoom, FILTERS[rng.integers(3)]))
 
 
+def denoised(strength):
+    return lambda picture, rng: Image.fromarray(cv2.bilateralFilter(np.asarray(picture), 5, strength, 3))
+
+
+def dark_frames(edit):
+    def make(photo, rng):
+        dark, sigma = Image.new("RGB", photo.size, (int(rng.integers(4, 14)),) * 3), rng.uniform(1.5, 3)
+        return saved(noisy(dark, rng, sigma)), saved(edit(noisy(dark, rng, sigma), rng), quality=75)
+
+    return make
+
+
 def tripod(format, quality):
     return lambda photo, rng: tuple(saved(noisy(photo, rng, 3), format, quality=quality) for _ in range(2))
 
@@ -179,7 +191,7 @@ OTHER = {
     "pen, reduced": again(lambda p, rng: reduced(marked(60, 3)(p, rng), rng, 0.5)),
     "pen, WebP": again(marked(60, 2), "WEBP", (75, 90)),
     "pencil, WebP": again(marked(20, 1), "WEBP", (90, 93)),
-    "denoised": again(lambda p, rng: Image.fromarray(cv2.bilateralFilter(np.asarray(p), 5, 20, 3)), qualities=(80, 90)),
+    "denoised": again(denoised(20), qualities=(80, 90)),
     "brighter": again(lambda p, rng: ImageEnhance.Brightness(p).enhance(1.05)),
     "warmer": again(lambda p, rng: p.convert("RGB", (1, 0, 0, 6, 0, 1, 0, 0, 0, 0, 1, -6))),
     "more saturated, reduced": again(lambda p, rng: reduced(ImageEnhance.Color(p).enhance(1.15), rng)),
@@ -194,5 +206,11 @@ OTHER = {
     "enlarged": enlarged,
     "another sky": lambda photo, rng: (saved(sky(rng)), saved(reduced(sky(rng), rng))),
     "flattened": lambda p, rng: (saved(with_alpha(p), "PNG"), saved(with_alpha(p).convert("RGB"), "PNG")),
+    "denoised, coarse": again(denoised(20), qualities=(60, 80)),
+    "slightly sharpened": again(lambda p, rng: ImageEnhance.Sharpness(p).enhance(1.2)),
+    "slightly blurred": again(lambda p, rng: p.filter(ImageFilter.GaussianBlur(0.35))),
+    "with faint grain": again(lambda p, rng: noisy(p, rng, 2)),
+    "dark frames": dark_frames(unchanged),
+    "dark frames, reduced": dark_frames(lambda p, rng: ImageOps.scale(p, 0.7)),
 }
 """Neither file is spare."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageEnhance, ImageOps
 from skimage import data
 
 from scripts.synthetic.saved_again import OTHER, SPARE, noisy, opened, saved, with_alpha
@@ -131,3 +131,9 @@ def test_tiny_and_thin_pictures(found, photos, size):
     write(photos / "c.jpg", saved(ImageOps.invert(picture)))
     assert [sorted(group) for group in found()] == [["a.png", "b.bmp"]]
     assert [sorted(group) for group in found("copies")] == [["a.png", "b.bmp"]]
+
+
+def test_two_dark_shots_at_one_setting_of_a_lossy_codec_both_stay(found, photos):
+    dark, rng = ImageEnhance.Brightness(PHOTO).enhance(0.05), np.random.default_rng(0)
+    write_pair(photos, [saved(noisy(dark, rng, 1.5), "WEBP", quality=84) for _ in range(2)])
+    assert found() == []
