@@ -126,7 +126,6 @@ def _png_text(name: bytes, body: bytes, inventory: Inventory) -> None:
 
 
 def _webp(data: bytes, inventory: Inventory) -> int:
-    inventory.encoding.has_hidden_pixels = False
     at, end = 12, 8 + int.from_bytes(data[4:8], "little")
     while at < end:
         name, size = struct.unpack_from("<4sI", data, at)

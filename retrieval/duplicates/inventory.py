@@ -29,7 +29,6 @@ class Encoding:
     coded_bytes: int = 0  # what the pixels take with a lossy codec other than JPEG
     scan_end: int | None = None  # the position, in a JPEG that has a single scan
     orientation: int = 1  # a JPEG's blocks lie on the stored picture, not on the upright one
-    has_hidden_pixels: bool = True  # WebP encoders write whatever compresses best under full transparency
 
 
 @dataclass

@@ -71,7 +71,7 @@ def first_difference(source: DecodedFile, copy: DecodedFile) -> Difference | Non
 
 def _hides_more(copy: DecodedFile, source: DecodedFile) -> bool:
     """Whether fully transparent pixels of the copy hold something, as a cut-out holds its background."""
-    if copy.pixels.shape[2] < 4 or not copy.encoding.has_hidden_pixels:
+    if copy.pixels.shape[2] < 4:
         return False
     is_hidden = copy.pixels[..., 3] == 0
     if copy.pixels.shape != source.pixels.shape:  # resizing smears colours into the transparent rim

@@ -87,11 +87,12 @@ def test_masks_of_labels_differ_by_single_levels(found, photos):
     assert not any("a.png" in group for group in found())
 
 
-def test_a_cut_out_that_still_holds_its_background_is_not_spare(found, photos):
+@pytest.mark.parametrize(("format", "lossless"), [("PNG", True), ("WEBP", True), ("WEBP", False)])
+def test_a_cut_out_that_still_holds_its_background_is_not_spare(found, photos, format, lossless):
     (whole := PHOTO.copy()).putalpha(with_alpha(PHOTO).getchannel("A"))
     write(photos / "a/erased.png", saved(with_alpha(PHOTO), "PNG"))
-    write(photos / "b/whole.png", saved(whole, "PNG"))
-    assert found() == [["b/whole.png", "a/erased.png"]]
+    write(photos / "b/whole.png", saved(whole, format, lossless=lossless, exact=True, quality=90))
+    assert found() == ([["b/whole.png", "a/erased.png"]] if lossless else [])
     assert found(keep=photos / "a") == []
 
 
