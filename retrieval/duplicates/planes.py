@@ -18,7 +18,7 @@ ROUNDING = 0.8  # levels, in the mean over a whole picture
 SATURATION = 0.05  # the share of its chroma that a copy may gain or lose
 NOISE_SLACK = 1.35  # the real error over the simulated one, in the whole picture: other encoders, an earlier generation
 LOCAL_SLACK = 2.2  # the same in one place, where chance counts for more
-SHARED = 0.5  # how closely the copy must follow the source's pattern, as a share of how closely the simulated copy does
+TRACE = 0.1  # a correlation with the source's pattern. Below it, compression has wiped that pattern out
 
 
 class Errors(NamedTuple):
@@ -62,11 +62,14 @@ class Planes:
         """The root mean square of the copy less the source, at an eighth of the resolution."""
         return float(np.square(cv2.pyrDown(cv2.pyrDown(_halved_difference(self.copy, self.resized)))).mean()) ** 0.5
 
-    def has_other_noise(self) -> bool:
-        """Where noise is all that there is, as in a dark frame, another shot errs by little but has another pattern."""
+    def has_other_noise(self, share: float) -> bool:
+        """Whether the copy's pattern correlates with the source's by less than this share of the simulated copy's.
+
+        Where noise is all that there is, as in a dark frame, another shot errs by as little as a copy does.
+        """
         source, made, real = (_fine(cv2.pyrDown(side)) for side in self.lumas)
-        expected, found = (np.vdot(source, side) / (cv2.norm(side) + 1e-6) for side in (made, real))
-        return bool(real.any() and found < SHARED * expected)
+        expected, found = (np.vdot(source, side) / (cv2.norm(source) * cv2.norm(side) + 1e-6) for side in (made, real))
+        return bool(expected > TRACE and real.any() and found < share * expected)
 
     def local_difference(self, strictness: float, resampling: float, is_exact: bool) -> Difference | None:
         """At each scale, the residual in each place must be within the simulated error near it."""

@@ -27,6 +27,7 @@ FULL_CONTRAST = 32  # levels. A lossless picture with less, such as a mask of la
 STAND_IN_SLACK = 0.95  # as NOISE_SLACK, for WebP, AVIF and HEIC, whose true copies give 0.2 to 0.85
 RESAMPLING = 0.25  # of the fine detail: the most that a filter which is not listed here may change
 SAME_DETAIL, RESIZED_DETAIL = (0.88, 1.1), (0.65, 1.15)  # the copy's fine detail over the simulated copy's
+SAME_NOISE, STAND_IN_NOISE = 0.9, 0.5  # the least correlation with the source, over the simulated copy's
 OWN_NOISE = 0.25  # the share of a residual that is the copy's own fine detail; two shots' noise gives about 0.45
 EXACT, CLOSE = 0.2, 0.85  # the largest misfit with the same encoder, and with another. Unrelated noise gives 1 or more
 SAME_MISFIT = 0.03
@@ -175,7 +176,7 @@ class _Simulation:
                 continue
             if difference := planes.local_difference(strictness, resampling, is_exact):
                 return difference
-            if self._is_edited(planes) or planes.has_other_noise():
+            if self._is_edited(planes) or planes.has_other_noise(SAME_NOISE if self._is_known else STAND_IN_NOISE):
                 return "content"
             sums.append(planes.sums())
         return self._overall_difference(measure(sums), strictness * ROUNDING / 2) if sums else None
