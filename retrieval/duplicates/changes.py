@@ -41,11 +41,10 @@ def between_entries(store: Store, extractor: Extractor, first: AnyPath, second: 
 
 def explain(prover: Prover, keeper: File, other: File, homography: Callable[[], np.ndarray | None]) -> set[Difference]:
     """Why the other is not spare beside the keeper; empty if it is."""
-    found = prover.pixel_differences(keeper, other)
+    found = prover.differences(keeper, other)
     if found & _COARSE:
         seen = prover.ask("changes", lambda a, b: find_changes(a, b, homography()).differences, keeper, other)
         if seen and not (keeper.content.width < other.content.width and "sharpness" in found):
             found -= _COARSE
         found |= seen
-    found |= other.beyond(keeper) | prover.inventory_differences(keeper, other)
-    return found or prover.stream_differences(keeper, other)
+    return found

@@ -20,7 +20,7 @@ _JPEG_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")  # the others have n
 _JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _JPEG_CODING = {0xC4, 0xCC, 0xDB, 0xDC, 0xDD}
 _JPEG_HEADERS = {(0xE0, b"JFIF\0"): 14, (0xEE, b"Adobe"): 12}  # with the length of what they say of the coding
-_HUFFMAN_SEQUENTIAL, _PROGRESSIVE = (0xC0, 0xC1), 0xC2
+_HUFFMAN, _PROGRESSIVE = (0xC0, 0xC1, 0xC2), 0xC2
 _PNG_CODING = {b"IDAT", b"PLTE", b"tRNS", b"pHYs", b"sBIT", b"sRGB", b"bKGD", b"tIME", b"hIST", b"iDOT"}
 _PNG_SRGB = {b"gAMA": (45455,), b"cHRM": (31270, 32900, 64000, 33000, 30000, 60000, 15000, 6000)}
 _HEIF_PICTURES = {b"hvc1", b"av01", b"grid"}
@@ -80,8 +80,8 @@ def _jpeg(data: bytes, inventory: Inventory) -> int:
     if found and frame == _PROGRESSIVE:
         is_blanked = data.endswith(bytes(32), 0, found.start())
         inventory.damaged = is_blanked or _finished(scans) < 64 * len(image.getbands())
-    if found and is_scan and frame in _HUFFMAN_SEQUENTIAL and len(scans) == 1:
-        encoding.scan_end = found.start()
+    if found and is_scan and frame in _HUFFMAN:
+        encoding.scans, encoding.scan_end = len(scans), found.start()
     return found.end() if found else len(data)
 
 
@@ -174,10 +174,8 @@ def _tiff(data: bytes, inventory: Inventory) -> int:
     if not is_plain or first.get(277, (1,))[0] > (3 if photometric in (2, 6) else 1) + min(alphas, 1):
         inventory.add_unique("depth")
     if compression in (6, 7):
-        inventory.encoding.codec = "lossy"
-        inventory.encoding.coded_bytes = sum(first.get(279) or first[325]) // (
-            3 if photometric == 2 else 1
-        )  # RGB is dear
+        planes = 3 if photometric == 2 else 1  # RGB takes about three times the bytes of YCbCr for the same loss
+        inventory.encoding = Encoding("lossy", coded_bytes=sum(first.get(279) or first[325]) // planes)
     for tag, parse in ((700, tags.xmp_values), (34377, tags.photoshop_values)):
         if isinstance(first.get(tag), bytes):
             inventory.add_values(parse, bytes(directory.pop((0, tag))))

@@ -8,6 +8,7 @@ from PIL import Image, ImageOps
 
 import retrieval
 from retrieval.duplicates import reencoding
+from retrieval.images import Source
 from scripts.synthetic.saved_again import form, opened, saved
 from tests.scenes import jpeg, scene, write
 
@@ -111,6 +112,20 @@ def test_a_second_run_compares_only_what_changed(index, found, photos, monkeypat
     version = index.version
     with retrieval.Index(index.path) as later:
         assert (len(later.duplicates()[0].images), len(compared), later.version) == (3, 2, version)
+
+
+def test_each_file_is_read_once_for_its_proofs(index, photos, monkeypatch):
+    paths = [write(photos / "a.jpg", jpeg(1)), write(photos / "b.jpg", smaller(1))]
+    index.sync(photos)
+    read, open_source = [], Source.open
+
+    def note_path(source):
+        read.append(source.path)
+        return open_source(source)
+
+    monkeypatch.setattr(Source, "open", note_path)
+    assert len(index.duplicates()) == 1
+    assert sorted(filter(None, read)) == list(map(str, paths))
 
 
 def test_a_damaged_verdict_is_not_believed(index, found, photos):

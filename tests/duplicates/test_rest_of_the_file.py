@@ -19,6 +19,8 @@ JPEG = jpeg(1)
 PICTURE = opened(JPEG)
 PNG = saved(PICTURE, "PNG")
 GREY = PICTURE.convert("L")
+PROGRESSIVE = saved(PICTURE, progressive=True)
+RESTARTING = saved(PICTURE, progressive=True, restart_marker_rows=1)
 
 
 def exif(caption=None, latitude=None):
@@ -74,6 +76,13 @@ def tiff_with_gap():
     return tiff[:4] + struct.pack("<I", len(tiff) + len(NOTE)) + tiff[8:] + NOTE + tiff[start:]
 
 
+def bmp_with_fourth_channel():
+    """Without the masks that would declare it an opacity."""
+    red, green, blue = PICTURE.split()
+    rows = np.dstack([blue, green, red, GREY])[::-1].tobytes()
+    return struct.pack("<2sI4xIIiiHH24x", b"BM", 54 + len(rows), 54, 40, *PICTURE.size, 1, 32) + rows
+
+
 NOTE = b"The key is under the mat. " * 4
 BMP, AVIF = saved(PICTURE, "BMP"), saved(PICTURE, "AVIF")
 RICHER = {
@@ -82,11 +91,12 @@ RICHER = {
     "a comment in XMP": (with_xmp(xmp("<!-- a note -->")), JPEG, "metadata"),
     "bytes after JFIF's header": (with_segment(0xE0, JPEG[6:20] + NOTE), JPEG, "attachment"),
     "bytes before a JPEG's end": (JPEG[:-2] + NOTE + JPEG[-2:], JPEG, "attachment"),
+    "bytes after the last scan": (PROGRESSIVE[:-2] + NOTE + JPEG[-2:], PROGRESSIVE, "attachment"),
     "bytes after a PNG's stream": (PNG[:-12] + png_chunk(b"IDAT", NOTE) + PNG[-12:], PNG, "attachment"),
     "bytes in a PNG's end": (PNG[:-12] + png_chunk(b"IEND", NOTE), PNG, "attachment"),
     "bytes inside a TIFF": (tiff_with_gap(), PNG, "attachment"),
     "bytes inside a BMP": (b"BM" + struct.pack("<I", len(BMP + NOTE)) + BMP[6:] + NOTE, PNG, "attachment"),
-    "a BMP's fourth channel": (saved(Image.merge("RGBA", [*PICTURE.split(), GREY]), "BMP"), PNG, "transparency"),
+    "a BMP's fourth channel": (bmp_with_fourth_channel(), PNG, "transparency"),
     "an AVIF's unused data": (AVIF + struct.pack(">I4s", 8 + len(NOTE), b"mdat") + NOTE, AVIF, "attachment"),
     "a caption": (with_segment(0xE1, exif("The mill").tobytes()), JPEG, "metadata"),
     "a place too": (*(with_segment(0xE1, exif("The mill", place).tobytes()) for place in (51.0, None)), "metadata"),
@@ -132,6 +142,8 @@ SAME_VALUES = {
     "keywords in another order": (with_xmp(keywords("a", "b")), with_xmp(keywords("b", "a"))),
     "packed PNG text": (with_text(), with_text(zip=True)),
     "padding before the end": (JPEG, JPEG[:-2] + bytes(300) + JPEG[-2:]),
+    "progressive scans": (PROGRESSIVE, saved(PICTURE)),
+    "restart markers": (RESTARTING, PROGRESSIVE),
     "padding": (JPEG, JPEG + bytes(300)),
 }
 
@@ -158,19 +170,22 @@ def test_further_pages_are_not_spare(found, photos, format):
     assert not any("b/all.jpg" in group[1:] for group in found() + found(keep=photos / "a"))
 
 
-def test_a_damaged_file_is_never_the_one_kept(found, photos):
-    write(photos / "a/no end.jpg", JPEG[:-2])
-    write(photos / "b/whole.jpg", JPEG)
+@pytest.mark.parametrize("whole", [JPEG, PROGRESSIVE], ids=["sequential", "progressive"])
+def test_a_damaged_file_is_never_the_one_kept(found, photos, whole):
+    write(photos / "a/no end.jpg", whole[:-2])
+    write(photos / "b/whole.jpg", whole)
     assert found() == [["b/whole.jpg", "a/no end.jpg"]]
     assert found(keep=photos / "a") == []
 
 
-PROGRESSIVE = saved(PICTURE, progressive=True)
 SPOILT = {
     "cut and closed": JPEG[: len(JPEG) * 3 // 4] + JPEG[-2:],
     "zeros for a tail": JPEG[:-2000] + bytes(20000) + JPEG[-2:],
     "a scan short": PROGRESSIVE[: PROGRESSIVE.rindex(b"\xff\xc4")] + JPEG[-2:],
     "zeros in the last scan": PROGRESSIVE[:-500] + bytes(498) + JPEG[-2:],
+    "cut in the last scan and closed": PROGRESSIVE[:-500] + JPEG[-2:],
+    "cut after a byte of 0xFF": PROGRESSIVE[: PROGRESSIVE.rindex(b"\xff\0", 0, -500) + 1] + JPEG[-2:],
+    "cut before a restart marker": RESTARTING[: RESTARTING.rindex(b"\xff\xd3")] + JPEG[-2:],
     "a wrong checksum": PNG[:-16] + b"oops" + PNG[-12:],
 }
 
@@ -182,10 +197,11 @@ def test_nor_is_one_that_decodes_without_complaint(found, photos, kind):
     assert found() == []
 
 
+@pytest.mark.parametrize("progressive", [False, True])
 @pytest.mark.parametrize("rows", range(400, 464, 16))
-def test_a_blank_end_that_is_coded_as_zeros_is_no_damage(found, photos, rows):
+def test_a_blank_end_that_is_coded_as_zeros_is_no_damage(found, photos, rows, progressive):
     (page := Image.new("RGB", (400, rows), "white")).paste(PICTURE.resize((400, 100)))
-    write(photos / "a.jpg", original := saved(page, optimize=True))
+    write(photos / "a.jpg", original := saved(page, optimize=True, progressive=progressive))
     write(photos / "b.jpg", saved(opened(original).reduce(2)))
     assert found() == [["a.jpg", "b.jpg"]]
 
