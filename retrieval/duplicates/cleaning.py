@@ -65,7 +65,6 @@ class Cleaning(ABC):
         progress: Progress | None = None,
     ) -> list[Missing]:
         """Every file in these folders, and each of these named `pictures`, that no indexed file makes spare."""
-
         folders, within = list(map(os.fsdecode, each_path(paths))), None if under is None else canonical(under)
         if not (folders or pictures):  # an empty answer would say that nothing is missing
             raise ArgumentError("name a folder or a file to look for")
@@ -96,7 +95,7 @@ class Cleaning(ABC):
     def last_clean(self) -> CleanReport | None:
         """What `undo_clean` would put back, or None if there is no run to undo."""
         with self._store.snapshot() as snapshot:
-            return found[2] if (found := trash.last_clean(snapshot)) else None
+            return found.in_trash if (found := trash.last_clean(snapshot)) else None
 
     def undo_clean(self) -> CleanReport:
         """Put back the files of the last `clean` or `discard`, with their entries. Again, it undoes the run before."""

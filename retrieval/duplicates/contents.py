@@ -68,6 +68,10 @@ class IndexedContents:
         yield from ([digest] for digest in self.contents if digest not in self.rows)
         yield from ([self.pictures[row] for row in rows] for rows in self.candidates.clusters())
 
+    def is_single_file(self, cluster: Sequence[bytes]) -> bool:
+        """Such a cluster has no duplicate, so its file need not be looked at."""
+        return len(cluster) == 1 and len(self.entries[cluster[0]]) == 1
+
     def nearest(self, digest: bytes, among: Iterable[bytes]) -> list[bytes]:
         """Those of these other pictures that may be the same whole picture, the most alike first."""
         rows = [self.rows[other] for other in among if other != digest]

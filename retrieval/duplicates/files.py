@@ -35,23 +35,25 @@ class File:
         return (self.status.st_dev, self.status.st_ino) if self.status and self.status.st_ino else self.id
 
     @property
+    def standing(self) -> tuple[bool, bool, bool]:
+        """The part of `rank` that comes before what a file holds."""
+        return not self.source, bool(self.content.damage), not self.is_preferred
+
+    @property
     def rank(self) -> tuple[Any, ...]:
         """The lowest is kept first. Age does not count for a file with companions: they must all rank alike."""
         content, (folder, name) = self.content, os.path.split(self.id)
         age = 0 if self.companions or not self.status else self.status.st_mtime_ns
         size = -content.width * content.height, -content.size, content.digest
         extras = not self.companions, self.metadata is None, -self.status.st_nlink if self.status else 0
-        return (
-            not self.source,
-            bool(content.damage),
-            not self.is_preferred,
-            *size,
-            *extras,
-            age,
-            len(name.split(".")[0]),
-            folder,
-            name,
-        )
+        return self.standing, *size, *extras, age, len(name.split(".")[0]), folder, name
+
+    def is_intact(self) -> bool:
+        """It hashes the file: a stamp would not show bytes that a disk has spoilt, or that it can no longer read."""
+        try:
+            return bool(self.source and load_unchanged(self.id, None, self.content.digest))
+        except ImageError:
+            return False
 
     def beyond(self, other: "File") -> set[Difference]:
         """What this file has outside its bytes that the other lacks."""

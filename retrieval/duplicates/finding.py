@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, get_args
 
 from retrieval.common.paths import as_prefix
 from retrieval.duplicates.contents import IndexedContents
-from retrieval.duplicates.dismissals import read_marks
+from retrieval.duplicates.dismissals import Marks, read_marks
 from retrieval.duplicates.groups import Group, Mode
 from retrieval.duplicates.proof import Prover
 from retrieval.duplicates.spares import find_stars, spare_group
@@ -56,11 +56,11 @@ def find_duplicates(
     return sorted(groups, key=lambda group: (-group.wasted_bytes, group.images[0].id))
 
 
-def _spare_groups(indexed: IndexedContents, prover: Prover, marks: dict, identical: bool, work: Work) -> list[Group]:
-    def split(cluster: list[bytes]) -> tuple[int, list[Group | None]]:
-        return len(cluster), list(map(spare_group, find_stars(indexed, cluster, prover.holds, marks)))
-
+def _spare_groups(
+    indexed: IndexedContents, prover: Prover, marks: Mapping[str, Marks], identical: bool, work: Work
+) -> list[Group]:
     clusters = [[digest] for digest in indexed.contents] if identical else indexed.clusters()
-    crowded = [cluster for cluster in clusters if len(cluster) > 1 or len(indexed.entries[cluster[0]]) > 1]
+    crowded = [cluster for cluster in clusters if not indexed.is_single_file(cluster)]
     work.advance(len(indexed.contents) - sum(map(len, crowded)))
-    return [group for _, groups in work.map(split, crowded, size=lambda result: result[0]) for group in groups if group]
+    found = work.map(lambda cluster: find_stars(indexed, cluster, prover.holds, marks), crowded, size=len)
+    return [group for stars in found for star in stars if (group := spare_group(star))]

@@ -34,13 +34,15 @@ def top_of(path: str, roots: Container[str]) -> str:
     return next(step for step in lineage(folder) if step == root or os.path.ismount(step))
 
 
+def is_online(top: str) -> bool:
+    """A disk that is not mounted leaves no folder, or an empty one."""
+    return os.path.isdir(top) and bool(os.listdir(top))
+
+
 def begin_run(writer: Writer, moves: Sequence[Move]) -> str:
     for earlier in list(writer.setting(RUNS, {}))[:-1]:  # forget those whose trash was emptied
         tops = {move.top for move in read_moves(writer, earlier)}
-        if all(
-            os.path.isdir(top) and os.listdir(top) and not os.path.isdir(os.path.join(top, TRASH, earlier))
-            for top in tops
-        ):
+        if all(is_online(top) and not os.path.isdir(os.path.join(top, TRASH, earlier)) for top in tops):
             forget_run(writer, earlier)
     run = f"{time.strftime('%Y-%m-%d-%H%M%S')}-{os.urandom(4).hex()}"
     writer.set_setting(f"{RUNS} {run}", moves)

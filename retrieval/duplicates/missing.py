@@ -14,7 +14,7 @@ from retrieval.errors import ImageError, PathError
 from retrieval.images import Picture, Source, holds_parts, kind_of_file, load
 from retrieval.indexing.reports import Progress
 from retrieval.store import Content, Store
-from retrieval.store.stamps import load_unchanged, take_stamp
+from retrieval.store.stamps import take_stamp
 from retrieval.store.verdicts import Verdicts
 from retrieval.verification.differences import Difference, in_order
 
@@ -68,7 +68,7 @@ def find_missing(
             if is_itself or any(is_within(other.id, card) for card in cards):
                 continue
             if prover.holds(other, file):
-                if not _is_intact(other):
+                if not other.is_intact():
                     return Missing(name, "differs", other.id, ["unavailable"])
                 return None
             tried.append(other)
@@ -87,14 +87,6 @@ def find_missing(
             return Missing(item, "unreadable", error=str(error))
 
     return list(filter(None, work.map(attempt, listed)))
-
-
-def _is_intact(file: File) -> bool:
-    """A stamp would not show bytes that a disk has spoilt, or that it can no longer read."""
-    try:
-        return bool(load_unchanged(file.id, None, file.content.digest))
-    except ImageError:
-        return False
 
 
 def _as_file(disk: Disk, source: Source) -> File:

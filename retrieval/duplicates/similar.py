@@ -43,10 +43,11 @@ class SimilarGroups:
 
     def groups(self, work: Work) -> list[Group]:
         indexed, spare_ids = self._indexed, set()
-        for _, stars in work.map(self._saved_again, indexed.clusters(), size=lambda result: result[0]):
+        for stars in work.map(self._saved_again, list(indexed.clusters()), size=len):
             for keeper, file in ((star.keeper, file) for star in stars for file in star.others):
                 self._join(keeper.content.digest, file.content.digest, "copy", is_whole=True)
-                spare_ids |= {file.id} if self._prover.holds(keeper, file) else set()
+                if self._prover.holds(keeper, file):
+                    spare_ids.add(file.id)
         transparent = [indexed.pictures[row] for row in indexed.candidates.with_backdrop()]
         for digest, others in zip(transparent, work.map(self._flattened, transparent, size=lambda _: 0), strict=True):
             for other in others:
@@ -54,14 +55,14 @@ class SimilarGroups:
         search = partial(self._graph.of, top=MATCHES, plan=self._plan)
         for digest, matches in zip(indexed.pictures, work.map(search, indexed.pictures), strict=True):
             self._note(digest, matches)
-        linked = self._edges.keys() | {digest for digest, entries in indexed.entries.items() if len(entries) > 1}
-        files = sorted(indexed.files(linked), key=lambda file: (*file.rank[:3], file.id in spare_ids))
+        linked = self._edges.keys() | {digest for digest in indexed.contents if not indexed.is_single_file([digest])}
+        files = sorted(indexed.files(linked), key=lambda file: (file.standing, file.id in spare_ids))
         work.advance(len(indexed.contents) - len(linked))
         found = list(self._stars(files, work))
-        return list(filter(None, work.map(self._group, found, size=lambda group: len(group.images) if group else 1)))
+        return list(filter(None, work.map(self._group, found, size=lambda item: 1 + len(item[0].others))))
 
-    def _saved_again(self, cluster: list[bytes]) -> tuple[int, list[Star]]:
-        return len(cluster), find_stars(self._indexed, cluster, self._prover.shows, {})
+    def _saved_again(self, cluster: list[bytes]) -> list[Star]:
+        return find_stars(self._indexed, cluster, self._prover.shows, {})
 
     def _flattened(self, digest: bytes) -> list[bytes]:
         """The pictures that are this one with its transparency laid on white or black."""
@@ -128,11 +129,13 @@ class SimilarGroups:
                         self._note(first, {other: match})
                     if other in self._edges[first]:
                         kinds[other] = self._edges[first][other]
-                queue += [other] if other in kinds else []
+                if other in kinds:
+                    queue.append(other)
             if not queue and len(kinds) > MATCHES:  # a crowd fills each other's lists, and may hide more of its kind
                 known = len(self._edges[first])
                 self._note(first, self._graph.of(first, kinds.keys() | self._edges[first], len(kinds), self._plan))
-                queue += [first] if len(self._edges[first]) > known else []
+                if len(self._edges[first]) > known:
+                    queue.append(first)
         return kinds
 
     def _group(self, found: tuple[Star, dict[bytes, Kind]]) -> Group | None:

@@ -32,7 +32,7 @@ def find_stars(
     indexed: IndexedContents, cluster: Sequence[bytes], holds: Callable[[File, File], bool], marks: Mapping[str, Marks]
 ) -> list[Star]:
     """Each available file goes under a keeper that `holds` it, or becomes one and takes in those that it holds."""
-    if len(cluster) == 1 and len(indexed.entries[cluster[0]]) == 1:
+    if indexed.is_single_file(cluster):
         return []
     stars: dict[bytes, list[Star]] = {}
     waiting = deque((file, True) for file in indexed.files(cluster) if file.source)

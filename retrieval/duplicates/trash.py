@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from retrieval.common.filesystem import file_status
 from retrieval.common.paths import lineage
@@ -17,7 +17,6 @@ from retrieval.errors import ImageError, ReadOnlyError, StoreError
 from retrieval.indexing.library import Library
 from retrieval.indexing.reports import Problem, Progress
 from retrieval.store import Reader, Store
-from retrieval.store.stamps import load_unchanged
 
 
 @dataclass
@@ -32,6 +31,12 @@ class CleanReport:
     def to_json(self) -> dict[str, Any]:
         """The fields as `json.dumps` takes them."""
         return vars(self) | {"skipped": [file._asdict() for file in self.skipped]}
+
+
+class LastClean(NamedTuple):
+    run: str
+    moves: list[Move]
+    in_trash: CleanReport
 
 
 class _RefusedError(Exception):
@@ -97,12 +102,11 @@ def _move_one(
 
 
 def _verified(reader: Reader, disk: Disk, id: str) -> File:
-    """The file, after hashing it: a stamp would not show bytes that a disk has spoilt."""
     if entry := reader.entry(id):
         file = disk.file(id, entry.stamp, reader.content(entry.slot), entry.metadata)
-        if file.source and load_unchanged(id, None, file.content.digest):
+        if file.is_intact():
             return file
-    raise _RefusedError(f"{id} is gone, or has changed since it was indexed")
+    raise _RefusedError(f"{id} is gone or unreadable, or has changed since it was indexed")
 
 
 def _is_in_place(file: File) -> bool:
@@ -114,8 +118,8 @@ def _is_in_place(file: File) -> bool:
     return all(getattr(now, name) == getattr(then, name) for name in fields)
 
 
-def last_clean(reader: Reader) -> tuple[str, list[Move], CleanReport] | None:
-    """The last run, its moves, and what of it is in the trash. A folder that has moved took its trash along."""
+def last_clean(reader: Reader) -> LastClean | None:
+    """None if there is no run to undo. A folder that has moved took its trash along."""
     if (run := journal.last_run(reader)) is None:
         return None
     moves = journal.read_moves(reader, run)
@@ -126,7 +130,7 @@ def last_clean(reader: Reader) -> tuple[str, list[Move], CleanReport] | None:
     there = [planned for planned in moves if os.path.lexists(planned.in_trash(run))]
     size = sum(os.lstat(planned.in_trash(run)).st_size for planned in there)
     trash = sorted({os.path.join(planned.top, TRASH) for planned in there})
-    return run, moves, CleanReport([planned.origin for planned in there], size, [], trash)
+    return LastClean(run, moves, CleanReport([planned.origin for planned in there], size, [], trash))
 
 
 def undo_last(store: Store, add: Callable[[list[str]], object]) -> CleanReport:
@@ -152,7 +156,7 @@ def undo_last(store: Store, add: Callable[[list[str]], object]) -> CleanReport:
                 move(planned.in_trash(run), planned.origin)
                 report.moved.append(planned.origin)
                 report.bytes += size
-            elif not (os.path.isdir(planned.top) and os.listdir(planned.top)):
+            elif not journal.is_online(planned.top):
                 raise _RefusedError(f"{planned.top} is offline")
         except (_RefusedError, OSError) as error:
             cause = (
@@ -161,7 +165,8 @@ def undo_last(store: Store, add: Callable[[list[str]], object]) -> CleanReport:
             report.skipped.append(Problem(planned.origin, f"{cause}, so it is still {planned.in_trash(run)}"))
         else:
             _remove_empty_folders(planned, run)
-            placed += [planned] if os.path.isfile(planned.origin) else []
+            if os.path.isfile(planned.origin):
+                placed.append(planned)
     _restore_entries(store, placed, add)
     if not report.skipped:
         with store.write() as writer:

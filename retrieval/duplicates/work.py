@@ -1,6 +1,6 @@
 """The threads and the progress of one run."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing
 
@@ -30,15 +30,15 @@ class Work:
         self.advance(self._stages * self._images)
 
     def map(
-        self, function: Callable[[Item], Result], items: Iterable[Item], size: Callable[[Result], int] = lambda _: 1
+        self, function: Callable[[Item], Result], items: Sequence[Item], size: Callable[[Item], int] = lambda _: 1
     ) -> list[Result]:
-        """`size` says how many images a result accounts for."""
+        """`size` says how many images an item accounts for."""
         done = []
         with closing(ordered_map(function, items, self._workers)) as results:
             try:
-                for result in results:
+                for result, item in zip(results, items, strict=True):
                     done.append(result)
-                    self.advance(size(result))
+                    self.advance(size(item))
             except BaseException:
                 self._is_stopped = True
                 raise
