@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageCms, ImageEnhance, ImageOps
 from skimage import data
 
-from scripts.synthetic.saved_again import OTHER, SPARE, noisy, opened, saved, with_alpha
+from scripts.synthetic.saved_again import OTHER, SPARE, denoised, noisy, opened, saved, with_alpha
 from tests.scenes import write
 
 PHOTO = Image.fromarray(data.chelsea())
@@ -132,6 +132,14 @@ def test_tiny_and_thin_pictures(found, photos, size):
     write(photos / "c.jpg", saved(ImageOps.invert(picture)))
     assert [sorted(group) for group in found()] == [["a.png", "b.bmp"]]
     assert [sorted(group) for group in found("copies")] == [["a.png", "b.bmp"]]
+
+
+@pytest.mark.parametrize("quality", [60, 80])
+@pytest.mark.parametrize("strength", [10, 20])
+def test_denoising_that_changes_less_than_compression_does_is_still_an_edit(found, photos, strength, quality):
+    original = saved(PHOTO)
+    write_pair(photos, (original, saved(denoised(strength)(opened(original), None), quality=quality)))
+    assert found() == []
 
 
 def test_two_dark_shots_at_one_setting_of_a_lossy_codec_both_stay(found, photos):
