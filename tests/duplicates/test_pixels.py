@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageEnhance, ImageOps
 from skimage import data
 
-from scripts.synthetic.saved_again import OTHER, SPARE, noisy, opened, saved, with_alpha
+from scripts.synthetic.saved_again import OTHER, SPARE, denoised, noisy, opened, saved, with_alpha
 from tests.scenes import write
 
 PHOTO = Image.fromarray(data.chelsea())
@@ -87,11 +87,12 @@ def test_masks_of_labels_differ_by_single_levels(found, photos):
     assert not any("a.png" in group for group in found())
 
 
-def test_a_cut_out_that_still_holds_its_background_is_not_spare(found, photos):
+@pytest.mark.parametrize(("format", "lossless"), [("PNG", True), ("WEBP", True), ("WEBP", False)])
+def test_a_cut_out_that_still_holds_its_background_is_not_spare(found, photos, format, lossless):
     (whole := PHOTO.copy()).putalpha(with_alpha(PHOTO).getchannel("A"))
     write(photos / "a/erased.png", saved(with_alpha(PHOTO), "PNG"))
-    write(photos / "b/whole.png", saved(whole, "PNG"))
-    assert found() == [["b/whole.png", "a/erased.png"]]
+    write(photos / "b/whole.png", saved(whole, format, lossless=lossless, exact=True, quality=90))
+    assert found() == ([["b/whole.png", "a/erased.png"]] if lossless else [])
     assert found(keep=photos / "a") == []
 
 
@@ -131,3 +132,17 @@ def test_tiny_and_thin_pictures(found, photos, size):
     write(photos / "c.jpg", saved(ImageOps.invert(picture)))
     assert [sorted(group) for group in found()] == [["a.png", "b.bmp"]]
     assert [sorted(group) for group in found("copies")] == [["a.png", "b.bmp"]]
+
+
+@pytest.mark.parametrize("quality", [60, 80])
+@pytest.mark.parametrize("strength", [10, 20])
+def test_denoising_that_changes_less_than_compression_does_is_still_an_edit(found, photos, strength, quality):
+    original = saved(PHOTO)
+    write_pair(photos, (original, saved(denoised(strength)(opened(original), None), quality=quality)))
+    assert found() == []
+
+
+def test_two_dark_shots_at_one_setting_of_a_lossy_codec_both_stay(found, photos):
+    dark, rng = ImageEnhance.Brightness(PHOTO).enhance(0.05), np.random.default_rng(0)
+    write_pair(photos, [saved(noisy(dark, rng, 1.5), "WEBP", quality=84) for _ in range(2)])
+    assert found() == []
