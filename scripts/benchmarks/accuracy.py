@@ -13,16 +13,20 @@ named `distractors` holds pictures that match nothing. The columns, in per cent:
     found   of the queries that have an answer, those whose first verified result is relevant
     false   queries with a verified result that is certainly wrong: one from outside the query's set or,
             in a set named by --complete, any that is not labelled
+
+`ranking ms` is the time of the call that gave the mAP, and `query ms` that of the call that gave the other two.
 """
 
 import argparse
 import json
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 from retrieval import Hits, Index, RetrievalError
+from scripts.benchmarks.timing import timed
 
 RANKS = 500
 
@@ -80,8 +84,10 @@ def score(
 def evaluate(index: Index, folder: Path, *, effort: str, every: int, complete: bool) -> dict[str, float | None]:
     questions = read_questions(folder)[::every]
     pictures = [question.picture for question in questions]
-    ranked = rankings(index.query_many(pictures, top=RANKS, candidates=True, effort=effort))
-    return score(folder, questions, ranked, rankings(index.query_many(pictures, effort=effort)), complete)
+    ranking, ranked = timed(partial(index.query_many, pictures, top=RANKS, candidates=True, effort=effort))
+    query, verified = timed(partial(index.query_many, pictures, effort=effort))
+    times = {"ranking ms": round(1000 * ranking / len(pictures), 1), "query ms": round(1000 * query / len(pictures), 1)}
+    return score(folder, questions, rankings(ranked), rankings(verified), complete) | times
 
 
 def main() -> None:
@@ -91,19 +97,24 @@ def main() -> None:
     parser.add_argument("--effort", choices=["fast", "normal", "thorough"], default="normal")
     parser.add_argument("--complete", action="append", default=[], metavar="SET", help="its labels miss no match")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="ask only every Nth query")
+    parser.add_argument("--workers", type=int, help="threads; by default one per core")
     parser.add_argument("--json", action="store_true", help="print a line of JSON per set")
     args = parser.parse_args()
     top = args.folder.resolve()
     sets = [truth.parent for truth in sorted([*top.glob("truth.json"), *top.glob("*/truth.json")])]
     if not sets:
         parser.error(f"there is no truth.json in {top} or its subfolders; --help describes the layout")
-    with tempfile.TemporaryDirectory() as scratch, Index(args.index or Path(scratch, "index")) as index:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Index(args.index or Path(scratch, "index"), workers=args.workers) as index,
+    ):
         index.sync([folder / "index" for folder in sets] + list(top.glob("distractors")))
         if not args.json:
-            print(f"{f'{len(index):,} images':24}{'queries':>9}{'mAP':>9}{'found':>9}{'false':>9}")
+            columns = "queries", "mAP", "found", "false", "ranking ms", "query ms"
+            print(f"{f'{len(index):,} images':24}" + "".join(f"{column:>12}" for column in columns))
         for folder in sets:
             row = evaluate(index, folder, effort=args.effort, every=args.every, complete=folder.name in args.complete)
-            cells = "".join(f"{'-' if value is None else value:>9}" for value in row.values())
+            cells = "".join(f"{'-' if value is None else value:>12}" for value in row.values())
             print(json.dumps({"set": folder.name, **row}) if args.json else f"{folder.name:24}{cells}", flush=True)
 
 

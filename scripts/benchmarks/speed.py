@@ -6,7 +6,7 @@ FOLDER is laid out as for accuracy.py, or is any folder of photos: then crops of
     viewpoints  how many of those pairs a thorough query finds, and how exactly; the same
     workers     what a second worker gains, beside a second process; memory and disk
     indexing    `retrieve index --workers 1` against OpenCV and faiss (peer_faiss.py)
-    queries     against the same peer, whose accuracy is scored too if there are labels
+    queries     a default one and a whole ranking, against the same peer. If there are labels, the same calls are scored
     large       a camera's JPEG against its reduced decoding; needs FOLDER/camera
 
 FOLDER/affine holds the sequences of Mikolajczyk et al. 2005. The exit status is 1 if a target is missed.
@@ -38,7 +38,7 @@ from retrieval.geometry import residuals
 from retrieval.images import decode, encode_jpeg, load
 from retrieval.images.sizes import WORKING_AREA
 from retrieval.indexing.rules import list_pictures
-from scripts.benchmarks.accuracy import read_questions, score
+from scripts.benchmarks.accuracy import RANKS, read_questions, score
 from scripts.benchmarks.affine import Pair, read_grey, read_pairs
 from scripts.benchmarks.peer_faiss import FaissPeer, extract
 from scripts.benchmarks.timing import in_turns, report, seconds, timed
@@ -130,27 +130,32 @@ def queries(
 ) -> Iterator[bool]:
     times = []
 
-    def ask_both(picture: Path) -> list:
-        our_time = seconds(partial(index.query, picture))
-        start = time.perf_counter()
-        results = peer.search(extract(picture))
-        times.append((our_time, time.perf_counter() - start))
-        return results
+    def ask_both(picture: Path) -> list[list[Path]]:
+        """Our ranking and our matches, then the peer's."""
+        query, matches = timed(partial(index.query, picture))
+        ranking, ranked = timed(partial(index.query, picture, top=RANKS, candidates=True))
+        search, results = timed(lambda: peer.search(extract(picture)))
+        times.append((query, ranking, search))
+        theirs = [files[image] for image, _ in results], [files[image] for image, inliers in results[:10] if inliers]
+        return [*([Path(hit.id) for hit in hits] for hits in (ranked, matches)), *theirs]
 
     index.query(files[0])
     for folder in sets:
         questions = read_questions(folder)[:: args.every]
-        answers = [ask_both(question.picture) for question in questions]
-        ranked = [[files[image] for image, _ in results] for results in answers]
-        verified = [[files[image] for image, inliers in results[:10] if inliers] for results in answers]
-        ours, theirs = 1000 * np.mean(times[-len(questions) :], axis=0)
-        accuracy = score(folder, questions, ranked, verified, folder.name in args.complete)
-        print(f"       {folder.name}: {ours:.1f} ms against {theirs:.1f} ms; the peer scores {accuracy}", flush=True)
+        answers = list(zip(*(ask_both(question.picture) for question in questions), strict=True))
+        ours, theirs = (
+            score(folder, questions, *side, folder.name in args.complete) for side in (answers[:2], answers[2:])
+        )
+        query, ranking, search = 1000 * np.mean(times[-len(questions) :], axis=0)
+        print(f"       {folder.name}: query {query:.1f} ms, ranking {ranking:.1f} ms, {ours}")
+        print(f"           the peer: {search:.1f} ms, {theirs}", flush=True)
     for file in [] if sets else files[:: len(files) // CROPS + 1]:
         rgb = decode(load(file), WORKING_AREA).rgb
         (crop := index.path.parent / "crop.jpg").write_bytes(encode_jpeg(rgb[len(rgb) // 3 :], 1024))
         ask_both(crop)
-    yield report("a query, ms", *1000 * np.mean(times, axis=0), at_most=1 / 3)
+    query, ranking, search = 1000 * np.mean(times, axis=0)
+    yield report("a query, ms", query, search, at_most=1 / 6)
+    yield report("a whole ranking, ms", ranking, search, at_most=1 / 3)
 
 
 def large(files: list[Path]) -> Iterator[bool]:
