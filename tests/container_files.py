@@ -26,7 +26,8 @@ def video(frames, container="mp4", codec="libx264", rate=24, prepare=None, start
         for number, frame in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(frame, "rgb24") if isinstance(frame, np.ndarray) else frame
             if number == 0:
-                stream.width, stream.height, stream.thread_count = frame.width, frame.height, 1
+                coder = stream.codec_context
+                coder.width, coder.height, coder.thread_count = frame.width, frame.height, 1
                 if prepare:
                     prepare(stream)
             frame.pts, frame.time_base = number + start * rate, Fraction(1, rate)

@@ -134,6 +134,8 @@ class Store:
         path = Path(path).absolute()
         if self.exists(path):
             raise ArgumentError(f"{path} holds an index already: back up to a new folder, then delete the old one.")
+        if any(parent.exists() and parent.samefile(self.path) for parent in path.resolve().parents):
+            raise ArgumentError(f"{path} lies inside the index's own folder, and would be lost with it: name another.")
         with self.snapshot() as snapshot:
 
             def records() -> Iterator[tuple[bytes, bytes]]:

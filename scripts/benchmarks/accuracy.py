@@ -14,7 +14,7 @@ named `distractors` holds pictures that match nothing. The columns, in per cent:
     false   queries with a verified result that is certainly wrong: one from outside the query's set or,
             in a set named by --complete, any that is not labelled
 
-`ranking ms` is the time of the call that gave the mAP, and `query ms` that of the call that gave the other two.
+`ranking ms` is the CPU time of the call that gave the mAP, and `query ms` that of the call that gave the other two.
 """
 
 import argparse

@@ -4,6 +4,7 @@ python -m scripts.training.classifier FOLDER
 
 The first picture of every pair goes into an index and the second is searched for, so the classifier learns from what a
 search really puts before it: the partner if the votes found it, and the strangers that got the most votes.
+With --keep it only tests the shipped one, and takes today's evidence as its reference: for a change too small to refit.
 The shipped classifier was fitted on 2,111 photos of DUTS-TR (Wang et al. 2017).
 """
 
@@ -32,7 +33,7 @@ from retrieval.search.shortlist import most_voted
 from retrieval.search.voting import Scope, vote
 from retrieval.store import Snapshot, Store
 from retrieval.verification.agreement import MISFITS
-from retrieval.verification.classifier import CLASSIFIER_FILE, Classifier, Ensemble
+from retrieval.verification.classifier import CLASSIFIER_FILE, Classifier, Ensemble, shipped_classifier
 from retrieval.verification.evidence import Evidence
 from retrieval.verification.features import ImageFeatures, QueryFeatures
 from retrieval.verification.verify import FEWEST_INLIERS, SURE_COPY, Hypothesis, hypotheses
@@ -206,10 +207,13 @@ def plot_calibration(classifier: Classifier, listed: list[Example]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, help="at least a thousand photos, no two of one thing")
-    photos = sorted(parser.parse_args().folder.iterdir())
+    parser.add_argument("--keep", action="store_true", help="test the shipped classifier, and fit none")
+    args = parser.parse_args()
+    photos = sorted(args.folder.iterdir())
     cut = int(len(photos) * (1 - HELD_OUT))
     rounds = enumerate([*map(usual_recipes, range(1, ROUNDS + 1)), CLOSE_CALLS, SMALL_OVERLAPS], 1)
-    classifier = fit([one for seed, recipes in rounds for one in examine(generate(photos[:cut], seed, recipes))])
+    examples = (one for seed, recipes in rounds for one in examine(generate(photos[:cut], seed, recipes)))
+    classifier = shipped_classifier() if args.keep else fit(list(examples))
     save(classifier)
     unseen = examine(generate(photos[cut:], 0, usual_recipes(0)))
     report(classifier, unseen)

@@ -163,7 +163,7 @@ def test_ten_bit_and_hdr_video_looks_like_the_photo(transfer, curve):
     frame = av.VideoFrame.from_ndarray((signal * 65535).astype(np.uint16), "rgb48le").reformat(format="yuv444p10le")
 
     def deepen(stream):
-        stream.pix_fmt = "yuv444p10le"
+        stream.codec_context.pix_fmt = "yuv444p10le"
         stream.codec_context.color_trc, stream.codec_context.color_primaries = transfer, 9 if curve else 1
 
     (part,) = parts_of(video([frame], prepare=deepen, crf="10"))

@@ -1,4 +1,4 @@
-"""An index written by an earlier version of the code is still read, searched and changed."""
+"""An index written by each released version is still read, searched and changed."""
 
 import shutil
 import sys
@@ -8,35 +8,62 @@ import numpy as np
 import pytest
 
 from retrieval import Index
+from retrieval.duplicates import dismissals, journal
 from retrieval.images import Place
 from retrieval.indexing.library import Library
-from retrieval.store import Store
+from retrieval.store import FORMAT, Store
 from tests import scenes
+from tests.store import make_fixture as made
 from tests.store import processes
-from tests.store.make_fixture import FILES, LIBRARY, REMOVED, SEEDS, STAMP, TOMBSTONE
+from tests.store.make_fixture import FILES, REMOVED, SEEDS
 
-FIXTURE = Path(__file__).with_name("format-1")
+FIXTURES = {number: Path(__file__).with_name(f"format-{number}") for number in range(1, FORMAT + 1)}
+of_format_1, from_format_2 = (pytest.mark.parametrize("number", numbers) for numbers in ([1], list(FIXTURES)[1:]))
+
+
+@pytest.fixture(params=FIXTURES)
+def number(request):
+    return request.param
 
 
 @pytest.fixture
-def old(tmp_path):
-    with Index(shutil.copytree(FIXTURE, tmp_path / "old"), create=False) as index:
+def old(tmp_path, number):
+    with Index(shutil.copytree(FIXTURES[number], tmp_path / "old"), create=False) as index:
         yield index
 
 
-def test_it_is_sound_and_holds_what_was_put_in(old):
+def test_it_is_sound_and_holds_what_was_put_in(old, number):
     assert old.check() == []
     assert {record.id: record.metadata for record in old.records()} == {
         f"scene-{seed}": {"seed": seed} for seed in SEEDS if seed != REMOVED
-    } | dict.fromkeys(FILES)
+    } | dict.fromkeys(FILES + ["book", "unfinished"] * (number > 1))
     assert old.thumbnail("scene-0").startswith(b"\xff\xd8")
 
 
-def test_it_remembers_what_a_sync_left(old):
+def test_it_remembers_what_a_sync_left(old, number):
+    stamp, library = (made.STAMP, made.LIBRARY) if number == 1 else (made.LATER_STAMP, made.LATER_LIBRARY)
     with Store(old.path) as store, store.snapshot() as snapshot:
-        assert [(entry.stamp, entry.synced) for entry in map(snapshot.entry, FILES)] == [(STAMP, True)] * 2
-        assert snapshot.has_tombstone(TOMBSTONE)
-        assert Library.load(snapshot) == LIBRARY
+        assert [(entry.stamp, entry.synced) for entry in map(snapshot.entry, FILES)] == [(stamp, True)] * 2
+        assert snapshot.has_tombstone(made.TOMBSTONE)
+        assert Library.load(snapshot) == library
+
+
+@from_format_2
+def test_its_pages_are_found(old):
+    (hit,) = old.query(scenes.edited(made.PAGES[0]))
+    assert (hit.id, hit.part, [other.part for other in hit.also]) == ("book", {"page": 1}, [{"page": 3}])
+
+
+@from_format_2
+def test_it_remembers_what_was_dismissed_trashed_orphaned_and_left_unfinished(old):
+    with Store(old.path) as store, store.snapshot() as snapshot:
+        entries = {snapshot.digest_of(entry.slot): [entry] for entry in map(snapshot.entry, made.DISMISSED)}
+        assert sorted(dismissals.read_marks(snapshot, entries)) == made.DISMISSED
+        assert journal.read_moves(snapshot, journal.last_run(snapshot)) == [made.TRASHED]
+        ((_, orphan),) = snapshot.orphans(snapshot.digest_of(snapshot.entry(f"scene-{made.ORPHANED}").slot))
+        assert orphan == ["/photos/left.jpg", list(made.LATER_STAMP), made.ORPHANS_METADATA, None]
+        (unfinished,) = snapshot.incomplete()
+        assert {name: getattr(snapshot.content(unfinished), name) for name in made.UNFINISHED} == made.UNFINISHED
 
 
 def test_a_picture_is_still_described_as_it_was(old):
@@ -63,6 +90,7 @@ def test_its_segment_and_its_tail_are_searched_before_and_after_compacting(old):
         old.compact()
 
 
+@of_format_1
 def test_compacting_shrinks_its_records_and_keeps_their_features(old):
     def read():
         with Store(old.path) as store, store.snapshot() as snapshot:
@@ -82,19 +110,23 @@ def state(path):
     """All that a reader can ask, but the format."""
     with Store(path, readonly=True) as store, store.snapshot() as snapshot:
         assert store.check() == []
-        contents = [(snapshot.content(slot), snapshot.forward_record(slot)) for slot in snapshot.slots()]
+        contents = [
+            (content, snapshot.parts(slot) if content.is_container else snapshot.forward_record(slot))
+            for slot, content in zip(snapshot.slots(), snapshot.contents(snapshot.slots()), strict=True)
+        ]
         return list(snapshot.entries()), contents, snapshot.incomplete(), snapshot.shades.tolist(), snapshot.totals()
 
 
-def test_reading_it_changes_no_byte(old):
+def test_reading_it_changes_no_byte(old, number):
     with Index(old.path, readonly=True) as reader:
         assert [hit.id for hit in reader.query(scenes.edited(0))] == ["scene-0"]
-        assert reader.info()["format"] == 1
+        assert reader.info()["format"] == number
     old.close()
     data = "generation-1/data.mdb"
-    assert (old.path / data).read_bytes() == (FIXTURE / data).read_bytes()
+    assert (old.path / data).read_bytes() == (FIXTURES[number] / data).read_bytes()
 
 
+@of_format_1
 def test_the_first_write_migrates_it_and_leaves_its_files_to_be_looked_into(old):
     before = state(old.path)
     old.set_metadata("scene-0", {"seed": 0})
@@ -104,6 +136,7 @@ def test_the_first_write_migrates_it_and_leaves_its_files_to_be_looked_into(old)
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
 @pytest.mark.parametrize(("mishap", "status"), [("kill", 9), ("full disk", 0)])
+@of_format_1
 def test_a_migration_that_fails_leaves_format_1_whole(old, mishap, status):
     before = state(old.path)
     processes.run("fail_to_migrate", old.path, mishap, status=status)
@@ -112,12 +145,12 @@ def test_a_migration_that_fails_leaves_format_1_whole(old, mishap, status):
     assert (old.info()["format"], state(old.path)) == (2, before)
 
 
-def test_a_backup_of_it_and_a_merge_from_it_hold_all_of_it(old, index, tmp_path):
+def test_a_backup_of_it_and_a_merge_from_it_hold_all_of_it(old, number, index, tmp_path):
     old.backup(tmp_path / "backup")
     assert state(tmp_path / "backup") == state(old.path)
     index.merge(old)
-    assert list(index.records()) == list(old.records()) and old.info()["format"] == 1
-    assert len(state(index.path)[2]) == len(SEEDS) - 1
+    assert list(index.records()) == list(old.records()) and old.info()["format"] == number
+    assert len(state(index.path)[2]) == len(state(old.path)[2])
 
 
 def test_a_picture_that_proves_to_have_pages_keeps_its_ids_metadata_and_thumbnail(old):

@@ -87,6 +87,8 @@ def test_a_backup_replaces_nothing_and_copies_no_damage(store, tmp_path):
     (tmp_path / "photos" / "a.jpg").touch()
     with pytest.raises(ArgumentError, match="already"):
         store.backup(store.path)
+    with pytest.raises(ArgumentError, match="inside the index's own folder"):
+        store.backup(store.path / "copies" / "first")
     with pytest.raises(StoreError, match="other files"):
         store.backup(tmp_path / "photos")
     with store.write() as writer:
