@@ -27,6 +27,7 @@ from retrieval.verification.features import ImageFeatures, QueryFeatures
 EXTRA_MATCHES = 10  # matches beyond `top` to look for: votes and verdicts do not order them quite alike
 CROWD = 24  # this many matches take up much of each feature's neighbours, so later votes leave them out
 FRONTAL_LOOKALIKES = 4  # so many images that align well show that the query is not slanted
+VARIANT_VOTES = 0.5  # what a mirror image's or a warp's votes count for a candidate; none is a negative
 OUTVOTED = 2  # a sure match that an earlier pass gave this many times the votes is not verified again
 
 Variant = Callable[[int], QueryFeatures]
@@ -84,7 +85,8 @@ def vote_and_verify(
     while stop.wanted > 0:
         votes = vote(scope, query, search, without=found.matches if len(found.matches) >= CROWD else ())
         more = verify_shortlist(shortlist(votes, scope.corpus.tiebreaks, search.lead), verify_slot, stop, found)
-        found = found.merged(more if query.is_inverted else replace(more, votes=votes))  # no candidate is a negative
+        worth = 1 if query is verifier.query.upright else 0 if query.is_inverted else VARIANT_VOTES
+        found = found.merged(replace(more, votes=worth * votes))
         if len(more.matches) < CROWD:
             break
         stop = stop._replace(wanted=stop.wanted - len(more.matches))
@@ -105,9 +107,9 @@ def try_variants(query: QueryImage, plan: Plan, search_with: SearchWith, verify_
         found = search_with(_whole(dark), plan.tilted, found)
     if plan.deeper and goes_on():
         found = search_with(_whole(query.upright), plan.deeper, found)
-    for mirrored in (False, True):
-        if plan.deeper_negative and goes_on():
-            found = search_with(partial(query.variant, mirrored, True), plan.deeper_negative, found)
+    for mirrored, inverted in (True, False), (False, True), (True, True):
+        if plan.deeper_flipped and goes_on():
+            found = search_with(partial(query.variant, mirrored, inverted), plan.deeper_flipped, found)
     is_frontal = plan.cliff and sum(match.is_lookalike for match in found.best.values()) >= FRONTAL_LOOKALIKES
     tilts = query.tilted(0 if is_frontal else plan.tilts)
     while goes_on() and (tilted := next(tilts, None)):

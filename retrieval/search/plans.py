@@ -34,7 +34,7 @@ class Plan(NamedTuple):
     expansion: Expansion = Expansion(0, 0, 0, Pass(0, 0))
     # These are for a query that has no sure answer yet:
     deeper: Pass | None = None
-    deeper_negative: Pass | None = None  # and its mirror image
+    deeper_flipped: Pass | None = None  # for the mirror image, the negative, and both
     dark_part: bool = False
     tilts: int = 0
     tilted: Pass = Pass(probes=6, patience=1)
@@ -46,8 +46,8 @@ class Plan(NamedTuple):
 _FAST = Plan(first=Pass(4, 1.5), mirror=Pass(2, 0.25, voters=400))
 _NORMAL = _FAST._replace(
     expansion=Expansion(rounds=2, sources=1, near_misses=0, search=Pass(3, 2, voters=500)),
-    deeper=Pass(10, 8, GROWTH),
-    deeper_negative=Pass(3, 0.5, lead=2),
+    deeper=Pass(14, 8, GROWTH),
+    deeper_flipped=Pass(3, 0.5, lead=2),
     dark_part=True,
     tilts=2,
     near_misses=2,
@@ -56,14 +56,14 @@ _LONG = _NORMAL._replace(
     first=Pass(14, 6, GROWTH),
     mirror=Pass(3, 1, voters=800),
     deeper=Pass(24, 16, GROWTH),
-    expansion=Expansion(rounds=5, sources=12, near_misses=2, search=Pass(10, 12, GROWTH, voters=800)),
+    expansion=Expansion(rounds=6, sources=12, near_misses=2, search=Pass(10, 16, GROWTH, voters=800)),
     cliff=0,
 )
 _THOROUGH = Plan(
     first=Pass(48, 30, GROWTH),
     mirror=Pass(16, 6),
     expansion=Expansion(rounds=6, sources=16, near_misses=2, search=Pass(16, 30, voters=2000)),
-    deeper_negative=Pass(16, 6),
+    deeper_flipped=Pass(16, 6),
     dark_part=True,
     tilts=10,
     tilted=Pass(16, 6),
