@@ -11,6 +11,7 @@ from PIL.JpegImagePlugin import JpegImageFile, get_sampling
 
 from retrieval.duplicates import tags
 from retrieval.duplicates.inventory import Encoding, Inventory
+from retrieval.duplicates.webp import read_quantisers
 from retrieval.images.formats import png
 from retrieval.images.formats.boxes import exif_of, item_bodies, item_kinds, item_references, read_boxes, read_meta
 from retrieval.images.orientation import ORIENTATION_TAG
@@ -132,6 +133,7 @@ def _webp(data: bytes, inventory: Inventory) -> int:
         body, at = data[at + 8 : at + 8 + size], at + 8 + size + size % 2
         if name == b"VP8 ":
             inventory.encoding.codec, inventory.encoding.coded_bytes = "lossy", size
+            inventory.encoding.quantisers = read_quantisers(body)
         elif name == b"EXIF":
             inventory.add_exif(body)
         elif name == b"XMP ":

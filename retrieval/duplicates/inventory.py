@@ -27,6 +27,7 @@ class Encoding:
     tables: list[list[int]] | None = None  # a JPEG's quantisation
     subsampling: int = 0  # of a JPEG's chroma, as Pillow numbers it
     coded_bytes: int = 0  # what the pixels take with a lossy codec other than JPEG
+    quantisers: tuple[int, ...] = ()  # of a lossy WebP's segments
     scans: int = 0  # of a JPEG
     scan_end: int | None = None  # the position at which the last one ends, if they are Huffman coded
     orientation: int = 1  # a JPEG's blocks lie on the stored picture, not on the upright one

@@ -20,6 +20,8 @@ NOISE_SLACK = 1.35  # the real error over the simulated one, in the whole pictur
 LOCAL_SLACK = 2.2  # the same in one place, where chance counts for more
 TRACE = 0.1  # a correlation with the source's pattern. Below it, compression has wiped that pattern out
 
+FAINT = 4  # levels of structure. Dark frames and plain skies have about 2 at most, and ordinary photos 8 or more
+
 
 class Errors(NamedTuple):
     """Root mean squares of luma, in levels."""
@@ -101,6 +103,12 @@ def measure(sums: Iterable[list[float]]) -> Errors:
     """Over the parts that have these `Planes.sums`."""
     pixels, *totals = np.sum(list(sums), axis=0).tolist()
     return Errors(*(max(total / pixels, 0) ** 0.5 for total in totals))
+
+
+def is_featureless(pixels: np.ndarray) -> bool:
+    """Whether next to nothing is left of a picture without its noise and its gradients."""
+    coarse = cv2.resize(luma(pixels), (64, 64), interpolation=cv2.INTER_AREA)
+    return bool((coarse - cv2.blur(coarse, (9, 9))).std() < FAINT)
 
 
 def _halved_difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ The source is resized and compressed as the copy's file says that it was. What t
 that the real copy may differ by. So the bounds follow the pair: none for a lossless copy, wide for a coarse JPEG.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from typing import NamedTuple, cast
@@ -15,8 +15,9 @@ import numpy as np
 from retrieval.duplicates.coefficients import Coefficients
 from retrieval.duplicates.compressors import BLOCK, OFF_GRID, compressor, earlier_quality, through_jpeg
 from retrieval.duplicates.inventory import Encoding
-from retrieval.duplicates.planes import NOISE_SLACK, ROUNDING, Errors, Planes, luma, measure
+from retrieval.duplicates.planes import NOISE_SLACK, ROUNDING, Errors, Planes, is_featureless, luma, measure
 from retrieval.duplicates.resizers import Bounds, Resizer, cut, rarer_resizers, usual_resizers
+from retrieval.duplicates.webp import is_webp_of
 from retrieval.images.orientation import ORIENTATIONS, UPRIGHT
 from retrieval.verification.differences import Difference
 
@@ -65,9 +66,12 @@ def first_difference(source: DecodedFile, copy: DecodedFile) -> Difference | Non
         return None if forward.refine() and forward.is_identical() else "content"
     if (difference := forward.unexplained()) and (not forward.refine() or forward.unexplained()):
         return difference
-    if forward.is_resized and not forward.on_patch.missed:  # nothing can be more exact
-        return None
-    return "sharpness" if _is_made_from(_Simulation(copy, source), forward) else None
+    could_be_more_exact = not forward.is_resized or forward.on_patch.missed
+    if could_be_more_exact and _is_made_from(_Simulation(copy, source), forward):
+        return "sharpness"
+    # Bounds on the error let through another shot of a featureless scene, and a WebP that was denoised or blurred.
+    must_be_exact = (copy.encoding.quantisers and not forward.is_resized) or is_featureless(theirs)
+    return "content" if must_be_exact and not forward.is_identical() else None
 
 
 def _hides_more(copy: DecodedFile, source: DecodedFile) -> bool:
@@ -202,7 +206,19 @@ class _Simulation:
         return Coefficients(given, simulated, copy, self.encoding.tables[0])
 
     def is_identical(self) -> bool:
-        return np.array_equal(self._compress(self.source), self.copy)
+        """Whether the source, saved again, gives every pixel of the copy."""
+        if quantisers := self.encoding.quantisers:
+            is_opaque = self.copy.shape[2] == 3  # the colours of others were blended with grey
+            return is_opaque and any(is_webp_of(whole, self.copy, quantisers) for whole in self._wholes())
+        return self._is_known and any(np.array_equal(self._compress(whole), self.copy) for whole in self._wholes())
+
+    def _wholes(self) -> Iterator[np.ndarray]:
+        """The source at the copy's size, by each resizer: a featureless patch does not tell which one was used."""
+        rows, columns = self.copy.shape[:2]
+        yield self._resize(whole := (0, 0, columns, rows))
+        if self.is_resized:
+            for resizers in (usual_resizers, rarer_resizers):
+                yield from (resize(whole) for resize in resizers(self.source, columns, rows))
 
     def has_ghost(self) -> bool:
         """Whether the source already bears the copy's JPEG artefacts, and so came after it (Farid 2009)."""

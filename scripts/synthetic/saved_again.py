@@ -212,5 +212,7 @@ OTHER = {
     "with faint grain": again(lambda p, rng: noisy(p, rng, 2)),
     "dark frames": dark_frames(unchanged),
     "dark frames, reduced": dark_frames(lambda p, rng: ImageOps.scale(p, 0.7)),
+    "denoised, WebP": again(denoised(20), "WEBP"),
+    "slightly blurred, WebP": again(lambda p, rng: p.filter(ImageFilter.GaussianBlur(0.4)), "WEBP"),
 }
 """Neither file is spare."""

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image, ImageCms, ImageEnhance, ImageOps
 from skimage import data
 
+from retrieval.duplicates.webp import COARSEST, CONTAINER_BYTES, is_webp_of, read_quantisers
 from scripts.synthetic.saved_again import OTHER, SPARE, denoised, noisy, opened, saved, with_alpha
 from tests.scenes import write
 
@@ -146,3 +147,30 @@ def test_two_dark_shots_at_one_setting_of_a_lossy_codec_both_stay(found, photos)
     dark, rng = ImageEnhance.Brightness(PHOTO).enhance(0.05), np.random.default_rng(0)
     write_pair(photos, [saved(noisy(dark, rng, 1.5), "WEBP", quality=84) for _ in range(2)])
     assert found() == []
+
+
+@pytest.mark.parametrize(("format", "scale"), [("JPEG", 0.5), ("WEBP", 1), ("WEBP", 0.6), ("AVIF", 0.6)])
+def test_another_shot_of_a_faint_scene_is_not_spare(found, photos, format, scale):
+    dark, rng = ImageEnhance.Brightness(PHOTO).enhance(0.1), np.random.default_rng(0)
+    first, second = (noisy(dark, rng, 1) for _ in range(2))
+    write_pair(photos, (saved(first), saved(ImageOps.scale(second, scale), format, quality=70)))
+    assert found() == []
+
+
+@pytest.mark.parametrize(("format", "scale"), [("JPEG", 0.5), ("WEBP", 1), ("WEBP", 0.6)])
+def test_the_same_shot_of_a_faint_scene_is_spare(found, photos, format, scale):
+    original = saved(noisy(ImageEnhance.Brightness(PHOTO).enhance(0.1), np.random.default_rng(0), 1))
+    write_pair(photos, (original, saved(ImageOps.scale(opened(original), scale), format, quality=70)))
+    assert found() == [["original.jpg", "second.jpg"]]
+
+
+@pytest.mark.parametrize("method", [2, 4, 6])
+@pytest.mark.parametrize("quality", [0, 35, 64, 75, 100])
+def test_a_webp_is_made_again_at_its_own_quality_and_effort(quality, method):
+    file = saved(PHOTO, "WEBP", quality=quality, method=method)
+    assert is_webp_of(np.asarray(PHOTO), np.asarray(opened(file)), read_quantisers(file[CONTAINER_BYTES:]))
+
+
+@pytest.mark.parametrize("frame", [b"", b"\xff" * 12, b"\xff" * 99, bytes(range(99))])
+def test_any_bytes_give_quantisers_in_range(frame):
+    assert all(0 <= quantiser <= COARSEST for quantiser in read_quantisers(frame))
