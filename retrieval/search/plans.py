@@ -46,7 +46,7 @@ class Plan(NamedTuple):
 _FAST = Plan(first=Pass(4, 1.5), mirror=Pass(2, 0.25, voters=400))
 _NORMAL = _FAST._replace(
     expansion=Expansion(rounds=2, sources=1, near_misses=0, search=Pass(3, 2, voters=500)),
-    deeper=Pass(14, 8, GROWTH),
+    deeper=Pass(24, 10, GROWTH),
     deeper_flipped=Pass(3, 0.5, lead=2),
     dark_part=True,
     tilts=2,
@@ -55,7 +55,6 @@ _NORMAL = _FAST._replace(
 _LONG = _NORMAL._replace(
     first=Pass(14, 6, GROWTH),
     mirror=Pass(3, 1, voters=800),
-    deeper=Pass(24, 16, GROWTH),
     expansion=Expansion(rounds=6, sources=12, near_misses=2, search=Pass(10, 16, GROWTH, voters=800)),
     cliff=0,
 )
@@ -93,6 +92,5 @@ def plan_for(effort: Effort, top: int = 1) -> Plan:
         first=pass_between(_NORMAL.first, _LONG.first),
         mirror=pass_between(_NORMAL.mirror, _LONG.mirror),
         expansion=Expansion(rounds, sources, near_misses, pass_between(short.search, long.search)),
-        deeper=_NORMAL.deeper and _LONG.deeper and pass_between(_NORMAL.deeper, _LONG.deeper),
         cliff=between(_NORMAL.cliff, _LONG.cliff),
     )
