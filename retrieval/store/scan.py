@@ -96,7 +96,7 @@ def _scan(
         sketch, mask, count = sketch_in_row(sketches, row), sketch_in_row(masks, row), 0
         for span in range(firsts[row], firsts[row + 1]):
             ahead = smaller(span + SPANS_AHEAD, len(lengths) - 1)
-            for i in range(0, smaller(lengths[ahead], ENTRIES_AHEAD) + 3, WINDOW):
+            for i in range(0, smaller(lengths[ahead], ENTRIES_AHEAD) + 3, WINDOW):  # a run may begin mid-line
                 _prefetch_window(addresses[ahead] + SKETCH_BYTES * i, owners[ahead] + OWNER_BYTES * i)
             for i in range(0, lengths[span], WINDOW):
                 others = evens_and_odds(load_vector(np.uint64, addresses[span] + SKETCH_BYTES * i, _WINDOW_WORDS))

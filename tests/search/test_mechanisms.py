@@ -23,6 +23,7 @@ from tests.search.test_answers import NAMES, PHOTOS, framed, saved, tilted, writ
 from tests.search.test_hard_cases import pasted
 
 PHOTO = PHOTOS["astronaut"]
+FACADE = pasted(ImageOps.mirror(PHOTO.crop((0, 0, 256, 256))), PHOTO, (256, 0), PHOTO.size)  # its top is symmetrical
 
 
 @pytest.fixture
@@ -157,6 +158,27 @@ def test_each_ranking_term_decides_an_order(index, with_and_without, term):
     assert with_and_without(ask, ranking.TERMS, term, 0) == (["right", "wrong"], ["wrong", "right"])
 
 
+def test_a_near_miss_votes_where_no_match_can(index):
+    index.add_many([PHOTO, PHOTO.reduce(2)])
+    query = read_query_image(load(PHOTO.resize((400, 400))))
+    near_miss = ImageMatch(PHOTO.size, overlap(np.eye(3), *[query.upright.picture] * 2), "candidate", 0.2, 0, 12)
+    with Store(index.path, readonly=True) as store, store.snapshot() as snapshot:
+        scope, verifier = voting.Scope(snapshot, query.extractor.model), verifying.Verifier(snapshot, query)
+        found, plan = Findings({0: near_miss}, np.zeros(2, np.float32)), plans.plan_for("normal", 100)
+        without = plan._replace(expansion=plan.expansion._replace(near_misses=0))
+        results = [expansion.expand(scope, verifier, query, found, each, 100, 110) for each in (plan, without)]
+    assert [1 in result.matches for result in results] == [True, False]
+
+
+def test_a_mirror_images_votes_count_less_for_candidates(index, with_and_without):
+    index.add(ImageOps.mirror(PHOTO))
+    with Store(index.path, readonly=True) as store, store.snapshot() as snapshot:
+        query = read_query_image(load(PHOTO))
+        search = partial(pipeline.find_matches, voting.Scope(snapshot, query.extractor.model), query, plans._FAST, 1)
+        discounted, whole = with_and_without(search, pipeline, "VARIANT_VOTES", 1)
+    assert discounted.votes[0] < whole.votes[0]
+
+
 def test_colours_order_the_candidates(index, with_and_without):
     def tinted(name, colour):
         return ImageOps.colorize(PHOTOS[name].convert("L"), "black", colour)
@@ -181,8 +203,12 @@ def test_a_near_miss_rises_among_the_candidates(index, with_and_without):
 
 @pytest.mark.parametrize(
     ("query", "owner", "name", "value"),
-    [(collection.edited(0)[0], *normal_plan(cliff=0)), (framed(PHOTOS["coins"]), pipeline, "FRONTAL_LOOKALIKES", 1000)],
-    ids=["after a sure match", "among lookalikes"],
+    [
+        (collection.edited(0)[0], *normal_plan(cliff=0)),
+        (FACADE.reduce(2), pipeline, "OUTVOTED", 1 << 30),
+        (framed(PHOTOS["coins"]), pipeline, "FRONTAL_LOOKALIKES", 1000),
+    ],
+    ids=["after a sure match", "for the mirror image of a sure match", "among lookalikes"],
 )
 def test_needless_work_is_skipped(generated, index, with_and_without, monkeypatch, query, owner, name, value):
     calls = []
@@ -190,6 +216,8 @@ def test_needless_work_is_skipped(generated, index, with_and_without, monkeypatc
         monkeypatch.setattr(module, function.__name__, lambda *given, real=function: calls.append(1) or real(*given))
     if name == "FRONTAL_LOOKALIKES":
         index.add_many(framed(PHOTOS[name]) for name in NAMES[:5])
+    if name == "OUTVOTED":
+        index.add(FACADE)
 
     def count():
         calls.clear()

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retrieval.extraction.fingerprint import KEYPOINT
+from retrieval.search.shortlist import CHANCE_RANK, shortlist
 from retrieval.search.voting import tally
 from retrieval.store import Store
 from retrieval.store.scan import FAR, NEAR, NEIGHBOURS
@@ -36,3 +37,13 @@ def test_votes_equal_a_plain_count(seed, density, allowed_share):
         leads = (np.maximum(edge - gaps, 0) ** 2 * seen).reshape(20, 60)
         expected += weights[row] * leads.max(1) ** 2 / np.maximum(leads.sum(1), 1)
     assert votes[:20] == pytest.approx(expected / np.sqrt(160), rel=1e-4)
+
+
+@given(st.integers(0, 99), st.sampled_from([0, 5, 31, 60, 61, 700]), st.sampled_from([0, 0.5, 1.02]))
+def test_the_shortlist_is_all_that_lead_in_order(seed, count, lead):
+    rng = np.random.default_rng(seed)
+    votes, tiebreaks = rng.integers(0, 200, count).astype(np.float32), rng.permutation(count)
+    order = sorted(np.flatnonzero(votes), key=lambda slot: (-votes[slot], tiebreaks[slot]))
+    chance = votes[order[CHANCE_RANK]] if len(order) > CHANCE_RANK else 0
+    expected = [slot for slot in order if votes[slot] > lead * chance]
+    assert [listed.slot for listed in shortlist(votes, tiebreaks, lead)] == expected

@@ -8,7 +8,7 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
-from retrieval.errors import ArgumentError, MissingIndexError, ReadOnlyError, StoreError
+from retrieval.errors import ArgumentError, DamagedIndexError, MissingIndexError, ReadOnlyError, StoreError
 from retrieval.store import Stamp, Store, layout, manifest
 from tests.store import samples
 
@@ -184,6 +184,31 @@ def test_blocks_of_full_size_and_cells_longer_than_a_step(store, monkeypatch):
     store.upkeep()
     assert len(segments(store)) == 1
     samples.assert_sound(store, 1500)
+
+
+def test_the_merge_that_ends_a_run_takes_the_tail_along(store, monkeypatch):
+    monkeypatch.setattr(manifest, "TAIL_SLOTS", 8)
+    for seeds in range(10), range(10, 20), range(20, 23):
+        add_together(store, seeds, 5)
+        store.upkeep(bulk=True)
+    assert [segment.end_slot for segment in segments(store)] == [10, 20]
+    store.upkeep()
+    assert [segment.end_slot for segment in segments(store)] == [23]
+    samples.assert_sound(store, 5)
+
+
+def test_reading_many_slots_at_once_equals_reading_each(store):
+    long = "x" * 500
+    with store.write() as writer:
+        for id, seed in ("a", 1), ("b", 2), ("twin", 2), (long, 3), ("gone", 4), ("z", 5):
+            samples.put(writer, id, seed, metadata={"seed": seed})
+        writer.remove("gone")
+    with store.snapshot() as snapshot:
+        slots = snapshot.slots()[::-1]
+        assert snapshot.contents(slots) == list(map(snapshot.content, slots))
+        assert snapshot.sole_entries(range(9)) == {e.slot: e for e in map(snapshot.entry, ["a", long, "z"])}
+        with pytest.raises(DamagedIndexError):
+            snapshot.contents([0, 3])
 
 
 def test_a_small_addition_spares_a_big_segment_and_removals_do_not(store, tiny):
