@@ -1,7 +1,8 @@
 """What a search returns."""
 
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
+from operator import attrgetter
 from typing import Any, Literal
 
 from retrieval.errors import ArgumentError
@@ -59,7 +60,12 @@ class Hit:
 
     def to_json(self) -> dict[str, Any]:
         """The fields as `json.dumps` takes them."""
-        return vars(self) | {"also": list(map(Hit.to_json, self.also)), "instances": list(map(asdict, self.instances))}
+        plain = dict(zip(_FIELDS, _values_of(self), strict=True))
+        return plain | {"also": list(map(Hit.to_json, self.also)), "instances": list(map(asdict, self.instances))}
+
+
+_FIELDS = [column.name for column in fields(Hit)]
+_values_of = attrgetter(*_FIELDS)
 
 
 def amended(hit: Hit, **changes: Any) -> Hit:

@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from unittest.mock import ANY
 
 from tests.scenes import jpeg, write
 
@@ -16,5 +17,13 @@ def test_scores_follow_the_labels(retrieve, photos):
     for seed in labels:
         write(photos / "set" / "queries" / f"{seed}.jpg", jpeg(seed) + b"\0")
     (photos / "set" / "truth.json").write_text(json.dumps({f"{seed}.jpg": row for seed, row in labels.items()}))
-    rows = retrieve(photos, "--json", python=[SCRIPT]).rows
-    assert rows == [{"set": "set", "queries": 4, "mAP": 100, "found": 100, "false": 25}]
+    (row,) = retrieve(photos, "--json", python=[SCRIPT]).rows
+    assert row == {
+        "set": "set",
+        "queries": 4,
+        "mAP": 100,
+        "found": 100,
+        "false": 25,
+        "ranking ms": ANY,
+        "query ms": ANY,
+    }

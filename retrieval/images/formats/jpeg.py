@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import IO, TYPE_CHECKING, NamedTuple
+import struct
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, cast
 
 from retrieval.images.formats.base import Raster, cut_short, raster_of
 from retrieval.images.formats.pillow import count_pages
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from PIL.JpegImagePlugin import JpegImageFile
 
 END_OF_IMAGE = b"\xff\xd9"
+_FRAME_MARKERS = {bytes([marker]) for marker in range(0xC0, 0xD0)} - {b"\xc4", b"\xc8", b"\xcc"}
+_SIZE = struct.Struct(">HH")  # height and width, from the second byte of a frame's header
 
 
 class Jpeg(NamedTuple):
@@ -41,10 +44,31 @@ class Jpeg(NamedTuple):
         return raster_of(image, is_cut)._replace(orientation=self.orientation)
 
 
+class _SizeHidden:
+    """A file whose frame reads as one pixel while Pillow opens it. Its own limit is global, and below a phone's."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.size: tuple[int, int] = (0, 0)
+        self.is_opening, self._file, self._recent = True, file, (b"", b"")
+
+    def read(self, count: int = -1) -> bytes:
+        (marker, length), data = self._recent, self._file.read(count)
+        self._recent = length, data
+        if self.is_opening and marker in _FRAME_MARKERS and len(length) == 2 and len(data) > _SIZE.size:
+            self.size = _SIZE.unpack_from(data, 1)[::-1]
+            return data[:1] + _SIZE.pack(1, 1) + data[1 + _SIZE.size :]
+        return data
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+
 def open_jpeg(file: IO[bytes]) -> Jpeg:
     from PIL.JpegImagePlugin import jpeg_factory
 
-    image = jpeg_factory(file)
+    image = jpeg_factory(cast(IO[bytes], hidden := _SizeHidden(file)))
+    hidden.is_opening, image._size = False, hidden.size
+    image.tile = [tile._replace(extents=tile.extents and (0, 0, *hidden.size)) for tile in image.tile]
     check_pixels(*image.size, "JPEG")
     if not file.read(1):
         raise cut_short("JPEG")
