@@ -41,7 +41,7 @@ def expand(
 ) -> Findings:
     """Let the best matches vote too, round by round, until there are `top`. A round ends at `wanted`."""
     rounds, count, near_misses, search = plan.expansion
-    tiebreaks = scope.corpus.tiebreaks
+    search, tiebreaks = search.grown(scope.corpus.feature_total), scope.corpus.tiebreaks
     sources: list[ExpandedQuery] = []
     added, most = np.zeros((2, len(tiebreaks)), np.float32)
     best_source = np.zeros(len(tiebreaks), int)  # for each slot, the one that gave it most votes

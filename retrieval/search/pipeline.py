@@ -64,6 +64,7 @@ def find_matches(scope: Scope, query: QueryImage, plan: Plan, top: int) -> Findi
     verifier, wanted = Verifier(scope.corpus, query), top + EXTRA_MATCHES
 
     def search_with(variant: Variant, search: Pass, found: Findings) -> Findings:
+        search = search.grown(scope.corpus.feature_total)
         return vote_and_verify(scope, verifier, variant, search, StopRule(wanted, search.patience, plan.cliff), found)
 
     found = try_variants(query, plan, search_with, verifier.verify)

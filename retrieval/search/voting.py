@@ -18,8 +18,6 @@ from retrieval.search.plans import Pass
 from retrieval.store.scan import SketchNeighbours
 from retrieval.verification.features import NEAR_TREES, QueryFeatures
 
-CELL_SIZE = 80  # entries: the forest is walked just deep enough for this
-USUAL_BITS = 16  # a cell's bits at a few thousand images, the size that the plans are made for
 LARGE_INDEX = 30_000_000  # features. Beyond this the scan mostly waits for memory, and threads can wait side by side
 MOST_THREADS = 4
 # In a library of pages and screenshots, the cells of letters are hundreds of times too long, so a feature that repeats
@@ -44,10 +42,10 @@ def vote(scope: Scope, query: QueryFeatures, search: Pass, without: Collection[i
     if scope.allowed is not None:
         allowed &= scope.allowed
     allowed[list(without)] = False
-    bits = round(np.log2(max(corpus.feature_total, 1) / CELL_SIZE))
+    bits = round(np.log2(max(corpus.feature_total, 1) / search.cell_size))
     dropped = min(max(CELL_BITS - bits, 0), quantiser.depth)
     depth = quantiser.depth - dropped
-    probes = min(round(search.probes * (1 + search.growth * max(bits - USUAL_BITS, 0))), NEAR_TREES << depth)
+    probes = min(search.probes, NEAR_TREES << depth)
     voters = query.best_rows(min(search.voters, max(int(np.count_nonzero(query.repeats < COMMON)), FEWEST_VOTERS)))
     voters = voters[query.trees[voters].argsort(kind="stable")]  # those of one tree read the same part of the tables
 

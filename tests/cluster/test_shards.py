@@ -11,7 +11,7 @@ from retrieval.extraction import shipped_model
 from retrieval.extraction.model import IndexModel
 from retrieval.images import load
 from retrieval.indexing import intake
-from retrieval.search import voting
+from retrieval.search.plans import Pass
 from retrieval.store import Store
 from retrieval.store.scan import FAR, NEAR, NEIGHBOURS, SketchNeighbours
 from tests.scenes import edited, jpeg, scene, write
@@ -26,7 +26,7 @@ def test_shards_answer_as_their_merge_does(collection):
 
 
 def test_the_depth_of_probing_follows_the_total_size(collection, monkeypatch):
-    monkeypatch.setattr(voting, "CELL_SIZE", 1)
+    monkeypatch.setattr(Pass, "grown", lambda search, _: search._replace(cell_size=1))
     with Shards(collection.paths) as shards:
         collection.assert_agrees(shards)
 

@@ -15,7 +15,7 @@ from retrieval.search.compare import read_query_image
 from retrieval.search.findings import Findings, ImageMatch
 from retrieval.search.query_image import QueryImage
 from retrieval.search.shortlist import Shortlisted
-from retrieval.store import Store
+from retrieval.store import Snapshot, Store
 from retrieval.verification import verify
 from retrieval.verification.overlap import overlap
 from tests.search import collection
@@ -244,3 +244,17 @@ def test_the_work_grows_smoothly_with_the_list():
     chosen = [plans.plan_for("normal", top) for top in range(1, 200)]
     probes, sources = np.array([(plan.first.probes, plan.expansion.sources) for plan in chosen]).T
     assert set(np.diff(probes)) == set(np.diff(sources)) == {0, 1} and probes[-1] >= 2 * probes[0]
+
+
+def test_deep_passes_read_larger_cells_in_a_large_index(generated, with_and_without, monkeypatch):
+    widths, real = [], Snapshot.nearest
+    monkeypatch.setattr(Snapshot, "nearest", lambda *given: widths.append(given[4]) or real(*given))
+
+    def first_cells(top):
+        widths.clear()
+        generated.query(PHOTO, top=top)
+        return widths[0]
+
+    for top, growth in (10, 1), (100, 2):
+        usual, large = with_and_without(partial(first_cells, top), plans, "USUAL_FEATURES", 25_000)
+        assert large == growth * usual
