@@ -60,7 +60,12 @@ def prepare_exit() -> None:
 
 
 def _postpone_collections() -> None:
-    timer = threading.Timer(START_SECONDS, gc.set_threshold, gc.get_threshold())
+    def resume(*thresholds: int) -> None:
+        gc.collect()
+        gc.freeze()  # later collections pass over the libraries, which took a tenth of a long ranking's time
+        gc.set_threshold(*thresholds)
+
+    timer = threading.Timer(START_SECONDS, resume, gc.get_threshold())
     timer.daemon = True
     timer.start()
     gc.set_threshold(OBJECTS_PER_COLLECTION)
