@@ -56,7 +56,7 @@ class Plan(NamedTuple):
 _FAST = Plan(first=Pass(4, 1.5), mirror=Pass(2, 0.25, voters=400))
 _NORMAL = _FAST._replace(
     expansion=Expansion(rounds=2, sources=1, near_misses=0, search=Pass(3, 2, voters=500)),
-    deeper=Pass(24, 10, growth=1),
+    deeper=Pass(24, 6, growth=1),
     deeper_flipped=Pass(3, 0.5, lead=2),
     dark_part=True,
     tilts=2,

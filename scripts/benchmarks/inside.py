@@ -151,7 +151,7 @@ def measure_finding(folder: Path) -> bool:
 def measure_long_video(path: Path) -> bool:
     def decode_all() -> None:
         with av.open(path) as container:
-            container.streams.video[0].thread_count = 1
+            container.streams.video[0].codec_context.thread_count = 1
             for _ in container.decode(video=0):
                 pass
 

@@ -16,6 +16,9 @@ from retrieval import Index
 from scripts.benchmarks.serving import serving
 
 OUTPUT = Path(__file__).parents[2] / "docs" / "img" / "page.jpg"
+RENAME_FOLDERS = (
+    "folders => folders.forEach(folder => folder.textContent = '~/Pictures')"  # in place of the scratch one
+)
 
 
 def lay_out(scratch: Path) -> tuple[Path, Path]:
@@ -42,6 +45,7 @@ def photograph(address: str, query: Path) -> None:
         page.goto(address)
         page.set_input_files("#file", query)
         expect(page.locator("#results img")).to_have_count(3, timeout=300_000)
+        page.get_by_text(str(query.parent.resolve())).evaluate_all(RENAME_FOLDERS)
         page.screenshot(path=OUTPUT, quality=85)
 
 
